@@ -1,0 +1,9 @@
+from . import assess as assess
+from . import data as data
+from . import evaluation as evaluation
+from . import layers as layers
+from . import report as report
+from . import serving as serving
+from . import training as training
+from . import zoo as zoo
+from .errors import InputError as InputError

@@ -1,0 +1,3 @@
+from tfsono.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Overlays, tables and pages for people to read."""

@@ -1,0 +1,1 @@
+"""What turns an architecture into a zoo entry: recipes and schedules."""
