@@ -14,7 +14,8 @@ COMMANDS = ("demo", "assess", "train", "evaluate", "export", "entries")
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="tfsono", description="Is this medical image good enough to use? For research; no medical device."
+        prog="tfsono",
+        description="Is this medical image good enough to use? For research; no medical device.",
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:

@@ -1,0 +1,12 @@
+from .anchors import Anchors as Anchors
+from .canvas import FitToCanvas as FitToCanvas
+from .clarity import Clarity as Clarity
+from .contrast import ContrastNormalization as ContrastNormalization
+from .plane_guard import PlaneGuard as PlaneGuard
+from .priors import AnatomicalPriors as AnatomicalPriors
+from .proposals import Proposals as Proposals
+from .roi_align import ROIAlign as ROIAlign
+from .roi_pooling import ROIMaxPooling as ROIMaxPooling
+from .suppression import NonMaxSuppression as NonMaxSuppression
+from .target_sampling import TargetSampler as TargetSampler
+from .verdict import HeadVerdict as HeadVerdict

@@ -1,0 +1,5 @@
+"""Trained models by name, and the architectures behind them. Listing them imports no TensorFlow."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

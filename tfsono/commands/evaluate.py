@@ -1,0 +1,105 @@
+"""`tfsono evaluate`."""
+
+import argparse
+import json
+import math
+import pkgutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tfsono
+from tfsono.commands.startup import start_tensorflow_quietly
+from tfsono.commands.train import check_model_target
+from tfsono.errors import InputError
+from tfsono.files import atomic_path
+
+# By the model's task: a module whose `evaluate(model, labels, split)` gives a dictionary of figures.
+# It may also have `refit(model, labels, split)`, which changes the model's thresholds.
+EVALUATIONS = {
+    "detection": "tfsono.evaluation.detection",
+}
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser("evaluate", help="measure a model against labels")
+    parser.add_argument("model", metavar="MODEL", help="an entry's name or a .keras file")
+    parser.add_argument("labels", type=Path, metavar="LABELS")
+    parser.add_argument(
+        "--split",
+        choices=("train", "val", "test"),
+        help="which rows, where the labels have several splits (default: test; with --refit, val)",
+    )
+    parser.add_argument(
+        "--refit", type=Path, metavar="FILE", help="fit the thresholds to these labels, and save the model"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+    parser.add_argument("--json", action="store_true", help="print the figures as one line of JSON")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.refit:
+        check_model_target(args.refit, args.overwrite)
+    start_tensorflow_quietly()
+    model = tfsono.zoo.load(args.model)
+    evaluation = pkgutil.resolve_name(EVALUATIONS[model.task])
+    split = args.split or ("val" if args.refit else "test")
+    figures = {"model": model.identity}
+    if args.refit:
+        if not hasattr(evaluation, "refit"):
+            raise InputError(f"{args.model} has no thresholds to refit")
+        evaluation.refit(model, args.labels, split)
+        with atomic_path(args.refit, args.overwrite) as draft:
+            model.save(draft)
+        figures = {
+            "model": str(args.refit),
+            "note": "thresholds were fitted on these frames: measure on other patients",
+        }
+    figures = _plain(figures | evaluation.evaluate(model, args.labels, split))
+    print(json.dumps(figures) if args.json else "\n".join(_lines(figures)))
+    return 0
+
+
+def _plain(value: Any) -> Any:
+    """JSON's own types: a figure that is not defined becomes null."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_cell, value))}]"
+    return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def _is_table(value: dict[str, Any]) -> bool:
+    rows = list(value.values())
+    return bool(rows) and all(
+        isinstance(row, dict)
+        and list(row) == list(rows[0])
+        and not any(isinstance(cell, dict) for cell in row.values())
+        for row in rows
+    )
+
+
+def _lines(figures: dict[str, Any], indent: str = "") -> Iterator[str]:
+    if _is_table(figures):
+        table = [
+            ["", *next(iter(figures.values()))],
+            *([key, *map(_cell, row.values())] for key, row in figures.items()),
+        ]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for row in table:
+            yield indent + "  ".join(map(str.rjust, row, widths))
+        return
+    for key, value in figures.items():
+        if isinstance(value, dict):
+            yield f"{indent}{key}:"
+            yield from _lines(value, indent + "  ")
+        else:
+            yield f"{indent}{key}: {_cell(value)}"

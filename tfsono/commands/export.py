@@ -1,0 +1,30 @@
+"""`tfsono export`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import tfsono
+from tfsono.commands.startup import start_tensorflow_quietly
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "export", help="write a model's next version folder for TF Serving or LiteRT"
+    )
+    parser.add_argument("model", metavar="MODEL", help="an entry's name or a .keras file")
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument(
+        "--precision",
+        choices=("float32", "mixed_bfloat16"),
+        default="float32",
+        help="mixed_bfloat16 is faster only on a server whose CPU has it (default: float32)",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    start_tensorflow_quietly()
+    model = tfsono.zoo.load(args.model, precision=args.precision)
+    print(tfsono.serving.export(model, args.folder, precision=args.precision))
+    return 0

@@ -1,0 +1,40 @@
+"""The classes that a saved model may name, known without importing TensorFlow."""
+
+import pkgutil
+from types import ModuleType
+from typing import Any
+
+import wrapt
+
+from tfsono import layers
+
+ARCHITECTURES = {
+    "faster_rcnn": "tfsono.zoo.faster_rcnn:FasterRCNN",
+}
+_OTHER_CLASSES = ("tfsono.zoo.optimizer:FusedAdam",)
+
+
+def saveable_classes() -> dict[str, str]:
+    """Each class's name in a `.keras` file, and where it is imported from."""
+    places = [*ARCHITECTURES.values(), *_OTHER_CLASSES, *(f"tfsono.layers:{name}" for name in layers.__all__)]
+    return {f"tfsono>{place.partition(':')[2]}": place for place in places}
+
+
+class _LazyClass:
+    """Stands in Keras's registry until the real class is imported and takes its place."""
+
+    def __init__(self, place: str) -> None:
+        self.place = place
+
+    def from_config(self, config: dict[str, Any]) -> Any:
+        return pkgutil.resolve_name(self.place).from_config(config)
+
+
+def announce_to_keras() -> None:
+    """Let `keras.saving.load_model` open our models after a bare `import tfsono`, in either import order."""
+
+    def announce(keras: ModuleType) -> None:
+        for name, place in saveable_classes().items():
+            keras.saving.get_custom_objects().setdefault(name, _LazyClass(place))
+
+    wrapt.register_post_import_hook(announce, "keras")

@@ -1,0 +1,31 @@
+"""ImageNet weights for the trunks, from timm's safetensors files on huggingface.co."""
+
+import keras
+import numpy as np
+from safetensors import safe_open
+
+from tfsono.errors import InputError
+
+_VGG16_INDICES = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
+
+
+def download(repository: str) -> str:
+    try:
+        from huggingface_hub import hf_hub_download
+    except ImportError as error:
+        raise InputError("training from ImageNet needs the `train` extra: pip install '.[train]'") from error
+    return hf_hub_download(repository, "model.safetensors")
+
+
+def _kernel(torch_kernel: np.ndarray, layer: keras.Layer) -> np.ndarray:
+    kernel = torch_kernel.transpose(2, 3, 1, 0)
+    # A grey frame is a colour frame with three equal channels.
+    return kernel.sum(axis=2, keepdims=True) if layer.kernel.shape[2] == 1 else kernel
+
+
+def load_vgg16(trunk: keras.Model) -> None:
+    convolutions = [layer for layer in trunk.layers if layer.weights]
+    with safe_open(download("timm/vgg16.tv_in1k"), "np") as source:
+        for layer, index in zip(convolutions, _VGG16_INDICES, strict=True):
+            kernel, bias = (source.get_tensor(f"features.{index}.{part}") for part in ("weight", "bias"))
+            layer.set_weights([_kernel(kernel, layer), bias])

@@ -1,0 +1,61 @@
+"""A training run that can be stopped at any time and goes on where it was."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+from tqdm import tqdm
+
+from tfsono.files import atomic_path
+from tfsono.zoo.model import ZooModel
+from tfsono.zoo.optimizer import FusedAdam
+
+_STEPS_A_CHECKPOINT = 100
+_CHECKPOINTS_A_VALIDATION = 8
+
+
+def fit_resumably(
+    model: ZooModel,
+    batches_from: Callable[[int], tf.data.Dataset],
+    *,
+    steps: int,
+    peak_rate: float,
+    checkpoint: Path,
+    trunk_rate: float = 1.0,
+    validation: tf.data.Dataset | None = None,
+) -> None:
+    """Train with Adam, a short warm-up and cosine decay, from `checkpoint` (`*.weights.h5`) if it exists.
+
+    `batches_from(step)` gives the endless stream of batches from that step on. Progress goes to stderr.
+    """
+    warmup_steps = max(1, steps // 25)
+    schedule = keras.optimizers.schedules.CosineDecay(
+        0.0, max(1, steps - warmup_steps), warmup_target=peak_rate, warmup_steps=warmup_steps
+    )
+    model.compile(optimizer=FusedAdam(schedule, trunk_rate, beta_2=0.99))
+    model.optimizer.build(model.trainable_weights)
+    if checkpoint.exists():
+        model.load_weights(checkpoint)
+    done = int(model.optimizer.iterations)
+    with tqdm(total=steps, initial=min(done, steps), unit="step", disable=None) as bar:
+        tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: bar.update())
+        while done < steps:
+            count = min(_STEPS_A_CHECKPOINT, steps - done)
+            history = model.fit(
+                batches_from(done).take(count), verbose=0, shuffle=False, callbacks=[tick]
+            ).history
+            figures = {name: values[-1] for name, values in history.items()}
+            done += count
+            with atomic_path(checkpoint, overwrite=True) as draft:
+                model.save_weights(draft)
+            if validation is not None and (
+                done == steps or done % (_STEPS_A_CHECKPOINT * _CHECKPOINTS_A_VALIDATION) == 0
+            ):
+                scores = model.evaluate(validation, verbose=0, return_dict=True)
+                figures |= {f"val_{name}": value for name, value in scores.items()}
+            bar.write(
+                f"step {done}: " + ", ".join(f"{name} {value:.3f}" for name, value in figures.items()),
+                sys.stderr,
+            )

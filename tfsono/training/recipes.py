@@ -1,0 +1,57 @@
+"""The recipes that `tfsono train` runs. Listing them imports no TensorFlow."""
+
+import dataclasses
+import hashlib
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+from tfsono.errors import InputError
+
+# Each is a function from a `Job` to a trained model.
+RECIPES = {
+    "transthalamic_frcnn": "tfsono.training.head_detectors:transthalamic_frcnn",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """One training run.
+
+    Attributes:
+        labels: what to fit on. Of a file with a split column, only the train rows are used.
+        work_folder: where checkpoints go; a run that finds its own there goes on from them.
+        val: labels of other patients, to choose thresholds on. By default the val rows of `labels`, else
+            a share of its patients.
+        also: more data for the recipe to learn from; each recipe says what it takes.
+        class_name: the class to learn, for recipes that learn one.
+        steps: training steps, in place of the recipe's own count.
+    """
+
+    labels: Path
+    work_folder: Path
+    val: Path | None = None
+    also: tuple[Path, ...] = ()
+    class_name: str | None = None
+    steps: int | None = None
+    seed: int = 0
+
+    def checkpoint(self, stage: str) -> Path:
+        """Its name depends on the job and its label files, so that a changed job starts afresh."""
+        sources = [path.resolve() for path in (self.labels, self.val, *self.also) if path]
+        digest = hashlib.sha256(repr((sources, self.class_name, self.steps, self.seed)).encode())
+        for path in filter(Path.is_file, sources):
+            digest.update(path.read_bytes())
+        return self.work_folder / f"{stage}-{digest.hexdigest()[:8]}.weights.h5"
+
+
+def train(recipe: str, job: Job) -> Any:
+    """The trained model, without the optimizer state that would triple its file."""
+    if recipe not in RECIPES:
+        raise InputError(f"{recipe}: no such recipe; choose from {', '.join(RECIPES)}")
+    import keras
+
+    keras.utils.set_random_seed(job.seed)
+    model = pkgutil.resolve_name(RECIPES[recipe])(job).copy(frozen=[])
+    model.freeze_for_tuning()
+    return model

@@ -1,0 +1,28 @@
+"""The entries that ship in the package. Each has a card, `weights/<name>.json`."""
+
+import builtins
+import json
+from pathlib import Path
+from typing import Any
+
+from tfsono import weights
+from tfsono.errors import InputError
+
+FOLDER = Path(weights.__file__).parent
+
+# Names that users will try and that no open data can support: what `load` says instead.
+UNSHIPPED: dict[str, str] = {}
+
+
+def list() -> builtins.list[str]:
+    """The names of the trained entries."""
+    return sorted(path.stem for path in FOLDER.glob("*.json"))
+
+
+def card(name: str) -> dict[str, Any]:
+    """An entry's classes, input contract, data, licence, metrics, limits and SHA-256."""
+    if name in UNSHIPPED:
+        raise InputError(f"{name} ships without weights: {UNSHIPPED[name]}")
+    if name not in list():
+        raise InputError(f"{name}: no such model; give a .keras file or one of {', '.join(list())}")
+    return json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))

@@ -1,0 +1,199 @@
+"""What the three detectors share: everything before the trunk, and everything after the raw boxes."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfsono import boxes as box_ops
+from tfsono import layers
+from tfsono.anatomy import DEFAULT_PASS_MARK, PLANES, STRUCTURES
+from tfsono.errors import InputError
+from tfsono.zoo.box_targets import dense_targets
+from tfsono.zoo.map_metric import BinnedMeanAveragePrecision
+from tfsono.zoo.model import Settings, ZooModel
+from tfsono.zoo.plane_head import build_overview, build_plane_classifier
+from tfsono.zoo.precision import precision_scope
+from tfsono.zoo.trunks import TRUNKS, build_trunk
+
+_MIN_CONFIDENCE = 1e-3  # weaker detections are noise, and would only pad the output
+
+
+@dataclasses.dataclass(frozen=True)
+class DetectorSettings(Settings):
+    classes: Sequence[str] = STRUCTURES
+    trunk: str = "vgg16"
+    canvas_size: Sequence[int] = (720, 960)  # height and width that the trunk sees
+    overview_width: int = 256
+    suppression_iou: float = 0.3
+    candidates_per_class: int = 100
+    max_detections: int = 100
+    vote: bool = False  # average each detection with its near twins
+    priors: bool = True
+
+
+class Features(NamedTuple):
+    fine: tf.Tensor
+    coarse: tf.Tensor
+    context: tf.Tensor
+    summary: tf.Tensor
+
+
+class Detector(ZooModel):
+    """A detector with a plane head and the verdict.
+
+    Call: uint8 `(batch, height, width, 1 or 3)` gives
+
+    - `boxes` `(batch, n, 4)`, xyxy in the input's pixels; `labels` `(batch, n)` into `classes`, -1 as
+      padding; `confidence` `(batch, n)`, best first; `num_detections`;
+    - `plane_probabilities` `(batch, 4)` over `planes`, while the plane head can be trusted;
+    - `score`, `standard` and `quality`: see `HeadVerdict`.
+    """
+
+    task = "detection"
+    planes = PLANES
+    validation_metrics = ("map50",)
+
+    def create_layers(self) -> None:
+        settings = self.settings
+        if settings.trunk not in TRUNKS:
+            raise InputError(f"trunk {settings.trunk!r} is unknown; choose from {', '.join(TRUNKS)}")
+        self.fit_to_canvas = layers.FitToCanvas(settings.canvas_size)
+        self.normalize = layers.ContrastNormalization()
+        with precision_scope(self.precision):
+            self.trunk = build_trunk(settings.trunk, self.trunk_input_size())
+            self.overview = build_overview(self.trunk.outputs[1].shape[1:], settings.overview_width)
+        self.plane_classifier = build_plane_classifier(self.overview.outputs[1].shape[1])
+        self.plane_guard = layers.PlaneGuard(name="plane_guard")
+        self.suppress = layers.NonMaxSuppression(
+            settings.suppression_iou, settings.candidates_per_class, settings.vote
+        )
+        self.priors = layers.AnatomicalPriors(self.classes)
+        self.clarity = layers.Clarity()
+        self.verdict = layers.HeadVerdict(self.classes, name="verdict")
+        self.map_metric = BinnedMeanAveragePrecision(len(self.classes))
+
+    def trunk_input_size(self) -> tuple[int | None, int | None]:
+        return tuple(self.settings.canvas_size)
+
+    def candidates(self, features: Features, proposals: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        """Boxes `(batch, classes, n, 4)` on the canvas and their scores, before suppression."""
+        raise NotImplementedError
+
+    def detection_losses(
+        self,
+        features: Features,
+        proposals: tf.Tensor | None,
+        boxes: tf.Tensor,
+        labels: tf.Tensor,
+        training: bool,
+    ) -> dict[str, tf.Tensor]:
+        """Each frame's loss terms, given the true boxes on the canvas."""
+        raise NotImplementedError
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        """The confidence from which each class counts as found. Assign to it to change them."""
+        return self.verdict.thresholds.numpy()
+
+    @thresholds.setter
+    def thresholds(self, values: Sequence[float]) -> None:
+        self.verdict.thresholds.assign(np.asarray(values, np.float32))
+
+    def output_state(self) -> bool:
+        """Whether the plane head can be trusted."""
+        with tf.init_scope():
+            return bool(self.plane_guard.trusted.numpy())
+
+    def freeze_for_tuning(self) -> None:
+        # With these frozen the plane head cannot go stale, whatever labels the user has.
+        self.trunk.trainable = self.overview.trainable = False
+
+    def _look(self, inputs: Any) -> tuple[tf.Tensor, Any, tf.Tensor | None]:
+        """The canvas, each frame's place on it, and the caller's proposals there."""
+        given = inputs if isinstance(inputs, Mapping) else {"images": inputs}
+        canvas, placement = self.fit_to_canvas(given["images"])
+        return canvas, placement, placement.to_canvas(given["proposals"]) if "proposals" in given else None
+
+    def features(self, canvas: tf.Tensor, training: bool) -> Features:
+        fine, coarse = self.trunk(self.normalize(canvas), training=training)
+        return Features(fine, coarse, *self.overview(coarse))
+
+    def call(
+        self, inputs: Any, training: bool = False, pass_mark: int = DEFAULT_PASS_MARK
+    ) -> dict[str, tf.Tensor]:
+        if pass_mark not in range(len(STRUCTURES) + 1):
+            raise InputError(
+                f"the pass mark is a whole number from 0 to {len(STRUCTURES)}, not {pass_mark!r}"
+            )
+        canvas, placement, proposals = self._look(inputs)
+        features = self.features(canvas, training=False)
+        boxes, scores = self._suppressed(*self.candidates(features, proposals))
+        outputs = self._ranked(boxes, scores)
+        frame_size = tf.shape(inputs["images"] if isinstance(inputs, Mapping) else inputs)
+        in_frame = box_ops.clip(placement.to_frame(outputs["boxes"]), frame_size[1], frame_size[2])
+        outputs["boxes"] = tf.where(outputs["labels"][..., None] >= 0, in_frame, 0.0)
+        if self.output_state():
+            outputs["plane_probabilities"] = tf.nn.softmax(self.plane_classifier(features.summary))
+        best = tf.reduce_max(scores, axis=2)
+        return outputs | self.verdict(
+            best, outputs.get("plane_probabilities"), self.clarity(canvas), pass_mark=pass_mark
+        )
+
+    def _suppressed(self, boxes: tf.Tensor, scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        _, classes, count = scores.shape
+        boxes, scores = self.suppress(tf.reshape(boxes, [-1, count, 4]), tf.reshape(scores, [-1, count]))
+        kept = scores.shape[1]
+        boxes, scores = tf.reshape(boxes, [-1, classes, kept, 4]), tf.reshape(scores, [-1, classes, kept])
+        scores = tf.where(scores >= _MIN_CONFIDENCE, scores, 0.0)
+        return boxes, self.priors(boxes, scores) if self.settings.priors else scores
+
+    def _ranked(self, boxes: tf.Tensor, scores: tf.Tensor) -> dict[str, tf.Tensor]:
+        _, classes, count = scores.shape
+        total = classes * count
+        confidence, order = tf.math.top_k(
+            tf.reshape(scores, [-1, total]), min(total, self.settings.max_detections)
+        )
+        return {
+            "boxes": tf.gather(tf.reshape(boxes, [-1, total, 4]), order, batch_dims=1),
+            "labels": tf.where(confidence > 0, order // count, -1),
+            "confidence": confidence,
+            "num_detections": tf.reduce_sum(tf.cast(confidence > 0, tf.int32), axis=1),
+        }
+
+    def fit(self, *args: Any, **kwargs: Any) -> Any:
+        if self.compiled and self.loss:
+            raise InputError("a detector brings its own losses; compile it with an optimizer alone")
+        self.plane_guard.start_run()
+        return super().fit(*args, **kwargs)
+
+    def unpack(self, data: Any) -> tuple[Any, dict[str, tf.Tensor]]:
+        inputs, targets = super().unpack(data)
+        if isinstance(inputs, Mapping):
+            targets = inputs.get("bounding_boxes", targets)
+            inputs = {key: inputs[key] for key in ("images", "proposals") if key in inputs}
+        inputs = tf.nest.map_structure(
+            lambda x: x.to_tensor() if isinstance(x, tf.RaggedTensor) else x, inputs
+        )
+        return inputs, dense_targets(targets, len(self.classes))
+
+    def loss_terms(self, images: Any, targets: dict[str, tf.Tensor], training: bool) -> dict[str, tf.Tensor]:
+        canvas, placement, proposals = self._look(images)
+        features = self.features(canvas, training)
+        if training:
+            features_move = bool(self.trunk.trainable_weights or self.overview.trainable_weights)
+            self.plane_guard.record(targets["plane"], features_move)
+        plane_loss = self.plane_guard(
+            self.plane_classifier(features.summary), targets["plane"], training=training
+        )
+        boxes = placement.to_canvas(targets["boxes"])
+        return {
+            "plane": plane_loss,
+            **self.detection_losses(features, proposals, boxes, targets["labels"], training),
+        }
+
+    def update_validation_metrics(self, images: Any, targets: dict[str, tf.Tensor]) -> None:
+        # Grappler merges this pass through the trunk with the loss's.
+        self.map_metric.update_state(targets, self(images))

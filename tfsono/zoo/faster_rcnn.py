@@ -1,0 +1,98 @@
+"""Faster R-CNN (Ren et al., 2015). The defaults are the configuration published for fetal heads."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import keras
+import tensorflow as tf
+
+from tfsono import boxes as box_ops
+from tfsono import layers, losses
+from tfsono.layers.base import register
+from tfsono.zoo.blocks import output_initializer
+from tfsono.zoo.detector import Features
+from tfsono.zoo.precision import precision_scope
+from tfsono.zoo.region_detector import RegionDetector, RegionSettings
+
+
+@dataclasses.dataclass(frozen=True)
+class FasterRCNNSettings(RegionSettings):
+    # (width, height) on the canvas: three scales of three shapes, as wide and small as the structures are.
+    anchors: Sequence[Sequence[float]] = tuple(
+        (side * stretch, side / stretch) for side in (48, 80, 128) for stretch in (1.0, 1.35, 1.7)
+    )
+    proposal_width: int = 512
+    proposal_candidates: int = 2000
+    foreground_iou: float = 0.7
+    objectness_weight: float = 0.0  # above 0, confidence is multiplied by objectness to this power
+
+
+@register
+class FasterRCNN(RegionDetector):
+    """A proposal network and a Fast R-CNN on one trunk. See `Detector` for inputs and outputs."""
+
+    settings_type = FasterRCNNSettings
+    loss_names = ("plane", "objectness", "proposal", "class", "box")
+    frames_per_call = 4
+
+    def create_layers(self) -> None:
+        super().create_layers()
+        settings = self.settings
+        self.proposal_network = self._build_proposal_network()
+        self.anchors = layers.Anchors(settings.anchors, self.stride)
+        self.proposals = layers.Proposals(
+            settings.canvas_size, settings.regions, settings.proposal_candidates
+        )
+        self.anchor_sampler = layers.TargetSampler(settings.foreground_iou, 0.3, 128, 128, forced=4)
+
+    def _build_proposal_network(self) -> keras.Model:
+        shared = self.neck.outputs[0]
+        features = keras.Input(shared.shape[1:], dtype=shared.dtype)
+        conv, count = keras.layers.Conv2D, len(self.settings.anchors)
+        with precision_scope(self.precision):
+            x = conv(self.settings.proposal_width, 3, padding="same", activation="relu", name="hidden")(
+                features
+            )
+        # One logit an anchor is the two-way softmax with its redundant half removed.
+        rare = keras.initializers.Constant(-3.0)
+        logits = conv(
+            count, 1, kernel_initializer=output_initializer(), bias_initializer=rare, name="objectness"
+        )(x)
+        offsets = conv(4 * count, 1, kernel_initializer=output_initializer(0.001), name="offsets")(x)
+        total = x.shape[1] * x.shape[2] * count
+        outputs = [keras.layers.Reshape((total,))(logits), keras.layers.Reshape((total, 4))(offsets)]
+        return keras.Model(features, outputs, name="proposal_network")
+
+    def propose(self, shared: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Regions on the canvas, and their objectness."""
+        logits, offsets = self.proposal_network(shared)
+        return self.proposals(tf.sigmoid(logits), offsets, self.anchors(shared))
+
+    def candidates(self, features: Features, proposals: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        shared, poolable = self.maps(features)
+        regions, objectness = self.propose(shared)
+        weight = tf.sign(objectness) * objectness**self.settings.objectness_weight
+        return self.region_candidates(poolable, regions, weight)
+
+    def detection_losses(
+        self,
+        features: Features,
+        proposals: tf.Tensor | None,
+        boxes: tf.Tensor,
+        labels: tf.Tensor,
+        training: bool,
+    ) -> dict[str, tf.Tensor]:
+        shared, poolable = self.maps(features)
+        logits, offsets = self.proposal_network(shared)
+        anchors, objectness = self.anchors(shared), tf.sigmoid(logits)
+        sample = self.anchor_sampler(anchors[None], objectness, boxes, labels)
+        surprise = tf.nn.sigmoid_cross_entropy_with_logits(
+            tf.cast(sample.foreground, tf.float32), tf.gather(logits, sample.index, batch_dims=1)
+        )
+        wanted = box_ops.encode(sample.boxes, tf.gather(anchors, sample.index))
+        chosen_offsets = tf.gather(offsets, sample.index, batch_dims=1)
+        return {
+            "objectness": losses.masked_mean(surprise, sample.used),
+            "proposal": losses.box_loss(chosen_offsets, wanted, sample.foreground, cutoff=1 / 9),
+            **self.region_losses(poolable, *self.proposals(objectness, offsets, anchors), boxes, labels),
+        }

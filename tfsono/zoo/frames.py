@@ -1,0 +1,58 @@
+"""Turning what a caller hands to `predict` into checked batches of one size each."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfsono.errors import InputError
+
+MAX_SIDE_PX = 16384
+_MAX_PIXELS_A_CALL = 2**23  # bounds memory when frames are large
+
+
+def batches(images: Any, batch_size: int, dtype: str) -> Iterator[np.ndarray]:
+    """`(batch, height, width, 1 or 3)` arrays of `dtype`, in order, from an array, a list or a dataset."""
+    frames = (_checked(frame, index, dtype) for index, frame in enumerate(_frames(images)))
+    for (height, width, _), alike in itertools.groupby(frames, key=np.shape):
+        count = max(1, min(batch_size, _MAX_PIXELS_A_CALL // (height * width)))
+        while chunk := list(itertools.islice(alike, count)):
+            yield chunk[0][None] if len(chunk) == 1 else np.stack(chunk)
+
+
+def _frames(images: Any) -> Iterable[Any]:
+    if isinstance(images, tf.data.Dataset | keras.utils.PyDataset):
+        firsts = (item[0] if isinstance(item, tuple) else item for item in images)
+        return itertools.chain.from_iterable(map(_frames, firsts))
+    if isinstance(images, Mapping):
+        return _frames(images["images"])
+    if isinstance(images, list | tuple | Iterator):
+        return images
+    array = np.asarray(images)
+    is_one_frame = array.ndim <= 2 or (array.ndim == 3 and array.shape[-1] in (1, 3, 4))
+    return [array] if is_one_frame else array
+
+
+def _checked(image: Any, index: int, dtype: str) -> np.ndarray:
+    frame = np.asarray(image)
+    if frame.dtype.kind not in "uif":
+        raise InputError(
+            f"frame {index} holds no numbers; `predict` takes arrays, and `tfsono.assess` takes files"
+        )
+    if frame.ndim == 2:
+        frame = frame[..., None]
+    if frame.ndim != 3 or frame.shape[2] not in (1, 3) or not frame.size:
+        raise InputError(f"frame {index} has shape {np.shape(image)}; expected (height, width, 1 or 3)")
+    if max(frame.shape) > MAX_SIDE_PX:
+        raise InputError(f"frame {index} has shape {frame.shape}; the limit is {MAX_SIDE_PX} pixels a side")
+    if frame.dtype.kind == "f" and not np.isfinite(frame).all():
+        raise InputError(f"frame {index} holds NaN or infinity")
+    if dtype == "uint8" and frame.dtype != np.uint8:
+        darkest, brightest = frame.min(), frame.max()
+        if darkest < 0 or brightest > 255 or 0 < brightest <= 1:
+            raise InputError(f"frame {index} spans {darkest:g} to {brightest:g}; scale it to 0..255 (uint8)")
+        frame = np.rint(frame)
+    return frame.astype(dtype, copy=False)

@@ -1,0 +1,80 @@
+"""`load` and `build`."""
+
+import os
+import pkgutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tfsono.errors import InputError
+from tfsono.files import PathLike, sha256
+from tfsono.registry import ARCHITECTURES
+from tfsono.zoo import cards
+from tfsono.zoo.model import ZooModel
+from tfsono.zoo.saved import load_saved
+from tfsono.zoo.shipped import read_weights
+
+_SHORT_HASH = 8
+
+
+def _architecture(name: str) -> type[ZooModel]:
+    if name not in ARCHITECTURES:
+        raise InputError(f"{name}: no such architecture; choose from {', '.join(ARCHITECTURES)}")
+    return pkgutil.resolve_name(ARCHITECTURES[name])
+
+
+def build(architecture: str, classes: Sequence[str] | None = None, **settings: Any) -> ZooModel:
+    """An untrained, compiled model. The defaults are the published configuration.
+
+    >>> model = build("faster_rcnn", classes=["CSP", "LV"], canvas_size=(224, 320), head_widths=(256, 256))
+    """
+    model = _architecture(architecture)(**settings, **({} if classes is None else {"classes": classes}))
+    model.compile_for_tuning()
+    return model
+
+
+def load(
+    name: PathLike,
+    classes: Sequence[str] | None = None,
+    *,
+    train_trunk: bool | None = None,
+    precision: str | None = None,
+    **settings: Any,
+) -> ZooModel:
+    """A trained, compiled model: an entry of `list()`, or a `.keras` file. It never downloads or runs code.
+
+    Args:
+        classes: other classes to tune for. The trunk and the weights of known classes are kept.
+        train_trunk: whether `fit` moves the trunk. By default an entry's is frozen, which suits a few
+            hundred frames, and a file's is as it was saved.
+        precision: `"float32"` or `"mixed_bfloat16"`; by default the faster on this machine.
+        **settings: settings that leave the weights' shapes alone, such as `priors=False`.
+    """
+    name = os.fspath(name)
+    if name not in cards.list() and (name.lower().endswith(".keras") or Path(name).is_file()):
+        model = load_saved(Path(name))
+        model.identity = f"{Path(name).stem}@{sha256(name)[:_SHORT_HASH]}"
+    else:
+        model = _load_entry(name, precision)
+    if classes is not None:
+        settings["classes"] = classes if isinstance(classes, str) else list(classes)
+    if settings or precision not in (None, model.precision):
+        model = model.copy(precision, **settings)
+    if train_trunk is not None:
+        model.trainable = True
+        if not train_trunk:
+            model.freeze_for_tuning()
+    if train_trunk is not None or not model.compiled:
+        model.compile_for_tuning()
+    return model
+
+
+def _load_entry(name: str, precision: str | None) -> ZooModel:
+    card = cards.card(name)
+    values = read_weights(name)
+    model = _architecture(card["architecture"]).from_config({**card["settings"], "precision": precision})
+    for key, weight in model.named_weights().items():
+        weight.assign(values[key].astype(weight.dtype))
+    model.freeze_for_tuning()
+    model.identity = f"{name}@{card['sha256'][:_SHORT_HASH]}"
+    return model
