@@ -1,5 +1,14 @@
 from . import labels as labels
 from .augment import Augmentation as Augmentation
+from .labels import ClassifiedFrame as ClassifiedFrame
 from .labels import LabelledFrame as LabelledFrame
+from .labels import MaskedFrame as MaskedFrame
+from .labels import check_disjoint as check_disjoint
 from .labels import read_boxes as read_boxes
+from .labels import read_classes as read_classes
+from .labels import read_masks as read_masks
+from .labels import split_by_patient as split_by_patient
+from .labels import write_coco as write_coco
+from .pipelines import classification_dataset as classification_dataset
 from .pipelines import detection_dataset as detection_dataset
+from .pipelines import segmentation_dataset as segmentation_dataset

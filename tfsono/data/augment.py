@@ -61,7 +61,7 @@ class Augmentation:
                 f"Augmentation: zoom is {self.zoom}; give (least, greatest), such as (0.7, 1.25)"
             )
 
-    def draw_warp(self, size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    def draw_warp(self, size: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
         """A random (2, 3) affine map of (x, y) for a frame of this (height, width)."""
         turn, stretch, shift_x, shift_y, side = rng.uniform(-1, 1, 5)
         zoom = math.exp(rng.uniform(math.log(self.zoom[0]), math.log(self.zoom[1])))

@@ -1,73 +1,208 @@
-"""Batched tf.data pipelines that `model.fit` takes as they are."""
+"""Batched tf.data pipelines that `model.fit` takes as they are.
 
-import os
-from collections.abc import Sequence
-from typing import Any
+Images are uint8 (batch, height, width, 1). All frames of a set have one shape: each is scaled down to
+`max_side` and padded with black at the right and bottom. Each dataset has a `records` attribute, for
+`check_disjoint`, and those with classes have `classes`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
-from tfsono.data.augment import Augmentation, warp_boxes, warp_image
-from tfsono.data.canvas import Canvas
-from tfsono.data.labels import LabelledFrame, box_classes, class_indices, plane_index, read_boxes
+from tfsono.data.arrays import as_frames, as_label_names, as_masks, is_array_pair
+from tfsono.data.augment import warp_boxes, warp_image
+from tfsono.data.canvas import Canvas, Size, Source
+from tfsono.data.labels import (
+    ClassifiedFrame,
+    LabelledFrame,
+    MaskedFrame,
+    Record,
+    box_classes,
+    class_indices,
+    frame_classes,
+    plane_index,
+    read_boxes,
+    read_classes,
+    read_mask,
+    read_masks,
+)
+from tfsono.data.options import DatasetOptions, Settings
 from tfsono.data.readers import read_image
 from tfsono.data.stream import batch_stream
+from tfsono.errors import InputError
 from tfsono.files import PathLike
+
+ArrayPair = tuple[ArrayLike, ArrayLike]
+# From a frame's index, and the affine map that moved it if any, to its target.
+TargetMaker = Callable[[int, np.ndarray | None], Any]
 
 
 def detection_dataset(
     labels: PathLike | Sequence[LabelledFrame],
     classes: Sequence[str] | None = None,
     *,
-    batch_size: int = 4,
-    augment: bool | Augmentation = True,
-    shuffle: bool | None = None,
-    seed: int = 0,
-    max_side: int = 640,
-    repeat: bool = False,
-    start_batch: int = 0,
-    cache_bytes: int = 2**29,
+    absent_ok: bool = False,
+    **options: Unpack[DatasetOptions],
 ) -> tf.data.Dataset:
-    """Batches of `(images, {"boxes", "labels", "plane"})`."""
-    frames = read_boxes(labels) if isinstance(labels, str | os.PathLike) else list(labels)
+    """Batches of `(images, targets)` for a detector.
+
+    The targets are `boxes`, float32 (batch, n, 4) xyxy in the batch's pixels; `labels`, int32 (batch, n)
+    into `classes` with -1 as padding; and `plane`, int32 (batch,) into `anatomy.PLANES`, -1 if not given.
+
+    Args:
+        labels: A path that `read_boxes` reads, or its records.
+        classes: The classes to train, in the model's order; by default, those of the labels.
+            Boxes of other classes are left out, as are crowd boxes.
+        absent_ok: Allow a class that the labels do not have.
+        options: `split`, `batch_size`, `augment`, `seed` and more; see `DatasetOptions`.
+    """
+    settings = Settings(**options)
+    frames = settings.choose(labels, read_boxes, LabelledFrame)
     found = box_classes(frames)
-    indices = class_indices(found if classes is None else classes, found)
-    augmentation = Augmentation() if augment is True else augment
-    canvas = Canvas((frame.size for frame in frames), max_side, cache_bytes)
+    if not found:
+        raise InputError(f"{frames[0].origin or frames[0].image}: neither this frame nor any other has a box")
+    classes = found if classes is None else classes
+    indices = _folded(class_indices(classes, found, absent_ok))
+    canvas = Canvas([frame.size for frame in frames], settings.max_side)
+    kept_rows = [
+        [row for row, name in enumerate(frame.names) if name.casefold() in indices and not frame.crowd[row]]
+        for frame in frames
+    ]
+    max_boxes = max(1, *map(len, kept_rows))
 
-    def targets_of(frame: LabelledFrame) -> tuple[np.ndarray, np.ndarray, np.int32]:
-        rows = [row for row, name in enumerate(frame.names) if name in indices and not frame.crowd[row]]
-        scale = np.divide(canvas.scaled_size(frame.size), frame.size)[[1, 0, 1, 0]]
-        box_labels = np.array([indices[frame.names[row]] for row in rows], np.int32)
-        return frame.boxes[rows] * scale, box_labels, np.int32(plane_index(frame.plane))
-
-    targets = [targets_of(frame) for frame in frames]
-    max_boxes = max(1, *(len(boxes) for boxes, _, _ in targets))
-
-    def make_example(index: int, rng: np.random.Generator) -> Any:
-        image = canvas.load(frames[index].image, read_image)
-        boxes, box_labels, plane = targets[index]
-        if augmentation:
-            warp = augmentation.draw_warp(image.shape, rng)
-            boxes, visible = warp_boxes(boxes, warp, image.shape)
+    def make_target(index: int, warp: np.ndarray | None) -> dict[str, Any]:
+        frame, rows = frames[index], kept_rows[index]
+        size = canvas.scaled_size(frame.size)
+        boxes = frame.boxes[rows] * np.divide(size, frame.size)[[1, 0, 1, 0]]
+        box_labels = np.array([indices[frame.names[row].casefold()] for row in rows], np.int32)
+        if warp is not None:
+            boxes, visible = warp_boxes(boxes, warp, size)
             boxes, box_labels = boxes[visible], box_labels[visible]
-            image = augmentation.change_appearance(warp_image(image, warp), rng)
         padded_boxes, padded_labels = np.zeros((max_boxes, 4), np.float32), np.full(max_boxes, -1, np.int32)
         padded_boxes[: len(boxes)], padded_labels[: len(boxes)] = boxes, box_labels
-        return canvas.pad(image), {"boxes": padded_boxes, "labels": padded_labels, "plane": plane}
+        return {"boxes": padded_boxes, "labels": padded_labels, "plane": np.int32(plane_index(frame.plane))}
 
-    target_spec = {
-        "boxes": tf.TensorSpec((max_boxes, 4), tf.float32),
-        "labels": tf.TensorSpec((max_boxes,), tf.int32),
-        "plane": tf.TensorSpec((), tf.int32),
-    }
-    return batch_stream(
+    dataset = _dataset(_files(frames), frames, canvas, make_target, settings)
+    dataset.classes = tuple(classes)
+    return dataset
+
+
+def classification_dataset(
+    labels: PathLike | Sequence[ClassifiedFrame] | ArrayPair,
+    classes: Sequence[str] | None = None,
+    *,
+    absent_ok: bool = False,
+    **options: Unpack[DatasetOptions],
+) -> tf.data.Dataset:
+    """Batches of `(images, labels)`, with labels int32 (batch,) into `classes`.
+
+    Args:
+        labels: A path that `read_classes` reads, its records, or a pair `(images, labels)` of arrays or
+            lists. There, labels are names, or indices into `classes`.
+        classes: The classes to train, in the model's order; by default, those of the labels, sorted.
+            Frames of other classes are left out.
+        absent_ok: Allow a class that the labels do not have.
+        options: `split`, `batch_size`, `augment`, `seed` and more; see `DatasetOptions`.
+    """
+    settings = Settings(**options)
+    records: list[ClassifiedFrame] = []
+    sources: Sequence[Source]
+    if is_array_pair(labels):
+        sources = as_frames(labels[0], settings.split)
+        names, found = as_label_names(labels[1], classes, len(sources))
+    else:
+        records = settings.choose(labels, read_classes, ClassifiedFrame)
+        sources, names, found = _files(records), [record.label for record in records], frame_classes(records)
+    classes = found if classes is None else classes
+    indices = _folded(class_indices(classes, found, absent_ok))
+    kept = [row for row, name in enumerate(names) if name.casefold() in indices]
+    if not kept:
+        raise InputError(f"none of the {len(names)} chosen frames is of class {', '.join(classes)}")
+    sources, records = [sources[row] for row in kept], records and [records[row] for row in kept]
+    targets = np.array([indices[names[row].casefold()] for row in kept], np.int32)
+    canvas = Canvas(_sizes(sources, records), settings.max_side)
+    dataset = _dataset(sources, records, canvas, lambda index, _: targets[index], settings)
+    dataset.classes = tuple(classes)
+    return dataset
+
+
+def segmentation_dataset(
+    labels: PathLike | Sequence[MaskedFrame] | ArrayPair, **options: Unpack[DatasetOptions]
+) -> tf.data.Dataset:
+    """Batches of `(images, masks)`, with masks uint8 0 or 1 in the images' shape.
+
+    Args:
+        labels: A path that `read_masks` reads, its records, or a pair `(images, masks)` of arrays or lists.
+        options: `split`, `batch_size`, `augment`, `seed` and more; see `DatasetOptions`.
+    """
+    settings = Settings(**options)
+    records: list[MaskedFrame] = []
+    sources: Sequence[Source]
+    masks: Sequence[Source]
+    if is_array_pair(labels):
+        sources = frames = as_frames(labels[0], settings.split)
+        masks = [_soft(mask) for mask in as_masks(labels[1], frames)]
+    else:
+        records = settings.choose(labels, read_masks, MaskedFrame)
+        sources, masks = _files(records), [Path(record.mask) for record in records]
+    canvas = Canvas(_sizes(sources, records), settings.max_side)
+    settings = replace(settings, cache_bytes=settings.cache_bytes // 2)  # Half for images, half for masks.
+    load_mask = canvas.loader(masks, lambda path: _soft(read_mask(path)), settings.cache_bytes)
+
+    def make_target(index: int, warp: np.ndarray | None) -> np.ndarray:
+        mask = load_mask(index) if warp is None else warp_image(load_mask(index), warp)
+        return canvas.pad((mask > 127).view(np.uint8))
+
+    return _dataset(sources, records, canvas, make_target, settings)
+
+
+def _dataset(
+    sources: Sequence[Source],
+    records: Sequence[Record],
+    canvas: Canvas,
+    make_target: TargetMaker,
+    settings: Settings,
+) -> tf.data.Dataset:
+    load_image = canvas.loader(sources, read_image, settings.cache_bytes)
+    augmentation = settings.augmentation(records)
+
+    def make_example(index: int, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
+        image, warp = load_image(index), None
+        if augmentation:
+            warp = augmentation.draw_warp(image.shape, rng)
+            image = augmentation.change_appearance(warp_image(image, warp), rng)
+        return canvas.pad(image), make_target(index, warp)
+
+    dataset = batch_stream(
         make_example,
-        (tf.TensorSpec(canvas.shape, tf.uint8), target_spec),
-        len(frames),
-        batch_size=batch_size,
-        shuffle=bool(augmentation) if shuffle is None else shuffle,
-        seed=seed,
-        repeat=repeat,
-        start_batch=start_batch,
+        len(sources),
+        batch_size=settings.batch_size,
+        shuffle=bool(augmentation) if settings.shuffle is None else settings.shuffle,
+        seed=settings.seed,
+        repeat=settings.repeat,
+        start_batch=settings.start_batch,
     )
+    dataset.records = tuple(records)
+    return dataset
+
+
+def _files(records: Sequence[Record]) -> list[Path]:
+    return [Path(record.image) for record in records]
+
+
+def _sizes(sources: Sequence[Source], records: Sequence[Record]) -> list[Size]:
+    return [record.size for record in records] or [np.shape(source)[:2] for source in sources]
+
+
+def _folded(indices: dict[str, int]) -> dict[str, int]:
+    return {name.casefold(): index for name, index in indices.items()}
+
+
+def _soft(mask: np.ndarray) -> np.ndarray:
+    """A bool mask as 0 or 255, so that its edge can be interpolated as the image is and then cut at half."""
+    return mask * np.uint8(255)

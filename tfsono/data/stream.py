@@ -8,14 +8,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsono.errors import InputError
-
 _ORDER_STREAM, _AUGMENT_STREAM = 0, 1
 
 
 def batch_stream(
     make_example: Callable[[int, np.random.Generator], Any],
-    example_spec: Any,
     count: int,
     *,
     batch_size: int,
@@ -24,13 +21,13 @@ def batch_stream(
     repeat: bool,
     start_batch: int,
 ) -> tf.data.Dataset:
-    """Batches of `make_example(index, rng)`, which returns arrays nested as `example_spec` is.
+    """Batches of `make_example(index, rng)`, which returns nested arrays of the same shapes each time.
 
     The stream is the epochs laid end to end. What lies at a position depends on the seed and that position
     alone, so threads cannot change it, and resuming replays nothing.
     """
-    if start_batch and not repeat:
-        raise InputError("start_batch resumes an endless stream: pass repeat=True with it")
+    example = make_example(0, np.random.default_rng(0))
+    example_spec = tf.nest.map_structure(lambda part: tf.TensorSpec(part.shape, part.dtype), example)
     flat_specs = tf.nest.flatten(example_spec)
 
     @lru_cache(maxsize=4)

@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
+
+from tfsono.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class LabelledFrame(Record):
         plane: The label's own text in lower case; `plane_index` maps it to `anatomy.PLANES`.
         passed: The user's own pass/fail verdict, if the labels give one.
         crowd: For each box, whether it marks a region to ignore. Left out, none does.
-        declared_classes: The classes that the label file lists, with or without boxes.
+        declared_classes: The classes of the whole label file, in its order, with or without boxes.
     """
 
     boxes: np.ndarray
@@ -52,13 +55,20 @@ class LabelledFrame(Record):
         object.__setattr__(self, "boxes", np.asarray(self.boxes, np.float32).reshape(-1, 4))
         if not any(self.crowd):
             object.__setattr__(self, "crowd", (False,) * len(self.names))
+        if not len(self.boxes) == len(self.names) == len(self.crowd):
+            raise InputError(f"{self.image}: boxes, names and crowd must be equally long")
+        if not (np.isfinite(self.boxes).all() and (self.boxes[:, 2:] > self.boxes[:, :2]).all()):
+            raise InputError(
+                f"{self.image}: each box must be finite (x1, y1, x2, y2), with x1 < x2 and y1 < y2"
+            )
 
 
 @dataclass(frozen=True, eq=False)
 class ClassifiedFrame(Record):
-    """A frame and the name of its class."""
+    """A frame and the name of its class. `declared_classes` has those of the whole file, over all splits."""
 
     label: str
+    declared_classes: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,3 +76,6 @@ class MaskedFrame(Record):
     """A frame and the image file, of the same size, that holds its mask."""
 
     mask: Path
+
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)

@@ -1,0 +1,69 @@
+"""Reading labels that give each frame one class."""
+
+from typing import Unpack
+
+from tfsono.data.labels.classes import spellings
+from tfsono.data.labels.fields import as_text
+from tfsono.data.labels.folders import IMAGE_SUFFIXES, files_under, split_named_by
+from tfsono.data.labels.reading import Entry, Reading, ReadOptions
+from tfsono.data.labels.records import ClassifiedFrame
+from tfsono.errors import InputError
+from tfsono.files import PathLike
+
+# "none" and "unknown" are left out: either can be a class.
+_NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null")
+
+
+def read_classes(path: PathLike, **options: Unpack[ReadOptions]) -> list[ClassifiedFrame]:
+    """Read and check class labels.
+
+    Args:
+        path: A CSV with `image` and `label` columns; or a folder with a folder for each class, which may
+            lie inside `train`, `val` and `test` folders.
+        options: `split`, `images`, `columns`, `details` and `patient_pattern`; see `ReadOptions`.
+
+    Raises:
+        InputError: It lists every bad label, by file and entry.
+    """
+    reading = Reading(path, **options)
+    labelled: list[tuple[Entry, str]] = []
+    with reading.problems.at(reading.path):
+        labelled = _from_folders(reading) if reading.path.is_dir() else _from_table(reading)
+    names = spellings(dict.fromkeys(label for _, label in labelled))
+    classes = tuple(names.values())
+    frames = []
+    for entry, label in labelled:
+        with reading.problems.at(entry.origin):
+            record = reading.record(entry)
+            frames.append(
+                ClassifiedFrame(**vars(record), label=names[label.casefold()], declared_classes=classes)
+            )
+    return reading.finish(frames)
+
+
+def _from_table(reading: Reading) -> list[tuple[Entry, str]]:
+    labelled = []
+    for origin, cells in reading.rows(reading.path, "label"):
+        label = reading.text(cells, "label")
+        if label.casefold() in _NO_LABEL:
+            reading.problems.add(origin, "has no label; give it one, or delete the row")
+        else:
+            labelled.append((Entry(origin, reading.path, reading.text(cells, "image"), cells), label))
+    return labelled
+
+
+def _from_folders(reading: Reading) -> list[tuple[Entry, str]]:
+    labelled = []
+    for image in files_under(reading.path, IMAGE_SUFFIXES):
+        folders = image.relative_to(reading.path).parts[:-1]
+        split = split_named_by(folders[:1])
+        class_folders = folders[1:] if split else folders
+        if not class_folders:
+            reading.problems.add(image, "is not in a folder named after its class")
+            continue
+        entry = Entry(str(image), image, image)
+        reading.merge_value(entry, "split", split)
+        labelled.append((entry, as_text(class_folders[0])))
+    if {label.casefold() for _, label in labelled} == {"images"}:
+        raise InputError("has one folder, images, and none for each class; give the CSV that labels them")
+    return labelled
