@@ -5,6 +5,7 @@ import numpy as np
 from safetensors import safe_open
 
 from tfsono.errors import InputError
+from tfsono.zoo.resnet_blocks import PREFIX
 
 _VGG16_INDICES = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
 
@@ -29,3 +30,23 @@ def load_vgg16(trunk: keras.Model) -> None:
         for layer, index in zip(convolutions, _VGG16_INDICES, strict=True):
             kernel, bias = (source.get_tensor(f"features.{index}.{part}") for part in ("weight", "bias"))
             layer.set_weights([_kernel(kernel, layer), bias])
+
+
+def load_resnet18(network: keras.Model) -> None:
+    """Fill the layers that `resnet_stages` made. Where it made no normalisation, fold that in."""
+    by_name = {layer.name: layer for layer in network.layers}
+    with safe_open(download("timm/resnet18.a1_in1k"), "np") as source:
+        for name, layer in by_name.items():
+            if not (name.startswith(PREFIX) and isinstance(layer, keras.layers.Conv2D)):
+                continue
+            conv = name.removeprefix(PREFIX)
+            norm = conv.replace("conv", "bn").replace("downsample.0", "downsample.1")
+            kernel = _kernel(source.get_tensor(f"{conv}.weight"), layer)
+            parts = ("weight", "bias", "running_mean", "running_var")
+            gain, offset, mean, variance = (source.get_tensor(f"{norm}.{part}") for part in parts)
+            if layer.use_bias:
+                scale = gain / np.sqrt(variance + 1e-5)
+                layer.set_weights([kernel * scale, offset - mean * scale])
+            else:
+                layer.set_weights([kernel])
+                by_name[f"{name}_norm"].set_weights([gain, offset, mean, variance])
