@@ -122,7 +122,7 @@ def _noise_field(tiles_down: int, tiles_across: int) -> np.ndarray:
 
 
 def _speckle_gain(shape: tuple[int, ...], sigma: float, rng: np.random.Generator) -> np.ndarray:
-    # Fresh noise would cost more than all the other steps together, so cut a random window from a stored field.
+    # Fresh noise would cost more than all the other steps together, so cut a window from a stored field.
     height, width = shape
     field = _noise_field(height // _NOISE_TILE_PX + 2, width // _NOISE_TILE_PX + 2)
     top, left = rng.integers(_NOISE_TILE_PX, size=2)

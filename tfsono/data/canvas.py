@@ -17,7 +17,7 @@ Source = Path | np.ndarray
 
 
 class Canvas:
-    """One shape for a set of frames: each is scaled down to `max_side`, then padded at the right and bottom."""
+    """One shape for a set of frames: each is scaled down to `max_side`, then padded right and below."""
 
     def __init__(self, sizes: Sequence[Size], max_side: int) -> None:
         self._max_side = max_side
@@ -61,13 +61,11 @@ class Canvas:
 
         files = {source: index for index, source in enumerate(sources) if isinstance(source, Path)}
         total_bytes = np.cumsum([np.prod(self.scaled_size(self._sizes[index])) for index in files.values()])
+        cached_files = list(files)[: np.count_nonzero(total_bytes <= cache_bytes)]
         problems = Problems()
-
-        def keep(file: Path) -> None:
-            with problems.at(None):
-                cache[file] = load(files[file])
-
         with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-            list(pool.map(keep, list(files)[: np.count_nonzero(total_bytes <= cache_bytes)]))
+            for file, decoding in {file: pool.submit(load, files[file]) for file in cached_files}.items():
+                with problems.at(None):
+                    cache[file] = decoding.result()
         problems.raise_if_any()
         return load

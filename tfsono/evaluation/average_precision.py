@@ -21,7 +21,7 @@ AREA_RANGES_PX = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2
 
 
 class Truth(NamedTuple):
-    """One image's true xyxy boxes and class indices (-1 is padding). Finds in a crowd box count neither way."""
+    """One image's true xyxy boxes and class indices (-1 is padding). Crowd boxes are ignored."""
 
     boxes: ArrayLike
     labels: ArrayLike
@@ -210,7 +210,7 @@ def _overlaps(boxes: np.ndarray, true_boxes: np.ndarray, crowd: np.ndarray) -> n
 def _match_greedily(
     overlaps: np.ndarray, ignored: np.ndarray, crowd: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each IoU threshold and detection: whether it took a true box that counts, and whether it took any."""
+    """For each IoU threshold and detection: whether it took a box that counts, and whether it took any."""
     hit = np.zeros((len(IOU_THRESHOLDS), len(overlaps)), bool)
     matched = np.zeros_like(hit)
     taken = np.zeros((len(IOU_THRESHOLDS), len(ignored)), bool)

@@ -11,7 +11,14 @@ from tfsono.data.labels.coco import read_coco
 from tfsono.data.labels.cvat import read_cvat
 from tfsono.data.labels.documents import read_json, read_lines, read_xml
 from tfsono.data.labels.fields import parse_yes_no
-from tfsono.data.labels.folders import files_under, folder_names, set_root, split_named_by
+from tfsono.data.labels.folders import (
+    files_under,
+    folder_names,
+    normalised,
+    set_root,
+    split_in_file_name,
+    split_named_by,
+)
 from tfsono.data.labels.labelme import read_labelme
 from tfsono.data.labels.planes import parse_plane
 from tfsono.data.labels.reading import Reading, ReadOptions
@@ -90,6 +97,9 @@ def _read_folder(reading: Reading) -> BoxLabels:
     for path in files_under(reading.path, (".json", ".xml")):
         with reading.problems.at(path):
             if labels := _read_file(reading, path):
+                if len(labels.entries) > 1:  # A one-frame file is named after its image, not its split.
+                    for entry in labels.entries:
+                        reading.merge_value(entry, "split", split_in_file_name(path))
                 entries += labels.entries
                 declared += labels.declared_classes
     return BoxLabels(entries, declared)
@@ -105,7 +115,7 @@ def _add_layout_splits(reading: Reading, entries: list[BoxEntry]) -> None:
                 for _, line in read_lines(path):
                     listed.setdefault(Path(line.replace("\\", "/")).name.casefold(), set()).add(split)
     for entry in entries:
-        path = entry.label_file.absolute()
+        path = normalised(entry.label_file)
         by_folder = split_named_by(folder_names(path, root)) if path.is_relative_to(root) else None
         name = Path(entry.image)
         by_list = listed.get(name.name.casefold()) or listed.get(name.stem.casefold(), set())

@@ -11,7 +11,7 @@ _MAX_NAMES_SHOWN = 30
 
 
 def spellings(used: Iterable[str], declared: Iterable[str] = ()) -> dict[str, str]:
-    """Each class's first spelling, by its lower-case name: the declared classes in order, then the rest sorted."""
+    """Each class's first spelling by lower-case name: the declared ones in order, then the rest sorted."""
     first: dict[str, str] = {}
     for name in [*declared, *sorted(used, key=str.casefold)]:
         first.setdefault(name.casefold(), name)
@@ -19,7 +19,7 @@ def spellings(used: Iterable[str], declared: Iterable[str] = ()) -> dict[str, st
 
 
 def box_classes(frames: Iterable[LabelledFrame]) -> tuple[str, ...]:
-    """The classes of a set of frames: those that their label file has, in its order, then the rest by name."""
+    """The frames' classes: those that their label file has, in its order, then the rest by name."""
     frames = list(frames)
     return _classes_of(frames, (name for frame in frames for name in frame.names))
 

@@ -54,9 +54,14 @@ def _from_table(reading: Reading) -> list[tuple[Entry, str]]:
 
 def _from_folders(reading: Reading) -> list[tuple[Entry, str]]:
     labelled = []
-    for image in files_under(reading.path, IMAGE_SUFFIXES):
-        folders = image.relative_to(reading.path).parts[:-1]
-        split = split_named_by(folders[:1])
+    images = {
+        image: image.relative_to(reading.path).parts[:-1]
+        for image in files_under(reading.path, IMAGE_SUFFIXES)
+    }
+    only_splits = all(split_named_by(folders[:1]) for folders in images.values())
+    for image, folders in images.items():
+        # Beside a folder called "invalid", one called "valid" is a class.
+        split = split_named_by(folders[:1]) if only_splits or len(folders) > 1 else None
         class_folders = folders[1:] if split else folders
         if not class_folders:
             reading.problems.add(image, "is not in a folder named after its class")

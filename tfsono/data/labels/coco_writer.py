@@ -34,7 +34,7 @@ def write_coco(
     Args:
         path: The file to write.
         images: The image files. Each is listed, with or without boxes.
-        detections: `boxes`, `labels` and `confidence` as `model.predict` gives them, or a dictionary for each image.
+        detections: What `model.predict` gives, or `boxes`, `labels` and `confidence` for each image.
         classes: The names that `labels` index.
         min_confidence: Boxes below it are left out; one value, or one for each class.
         images_root: File names are written relative to it; by default, to the COCO file's folder.

@@ -54,7 +54,7 @@ def split_named_by(names: Iterable[str]) -> str | None:
 
 
 def split_in_file_name(path: Path) -> str | None:
-    """The split that a label file's name, or its folder's, gives: `instances_train2017.json`, `valid/a.xml`."""
+    """The split in a label file's name or its folder's: `instances_train2017.json`, `valid/a.xml`."""
     return split_named_by([path.parent.name, *re.split(r"[\W_]", path.stem)])
 
 
@@ -64,9 +64,14 @@ def pairing_key(path: Path, root: Path) -> tuple[str, ...]:
     return (*(name for name in folder_names(path, root) if name not in kinds), _fold(path.stem))
 
 
+def normalised(path: Path) -> Path:
+    """The absolute path, with no `..`. Links are kept, since their names make the layout."""
+    return Path(os.path.normpath(path.absolute()))
+
+
 def set_root(folder: Path) -> Path:
     """The folder that holds a whole set, given the one that holds its labels."""
-    absolute = Path(os.path.normpath(folder.absolute()))
+    absolute = normalised(folder)
     for candidate in (absolute, absolute.parent):
         if candidate.name.casefold() in LABEL_FOLDERS:
             return candidate.parent

@@ -81,8 +81,8 @@ def check_size(entry: BoxEntry, size: tuple[int, int]) -> None:
     height, width = (parse_number(as_text(side) or 0, "the image's size") for side in entry.stated_size)
     if height and width and (height, width) != size:
         raise InputError(
-            f"says the image is {width:g}x{height:g}, but it is {size[1]}x{size[0]}; was it resized or turned "
-            "after it was labelled?"
+            f"says the image is {width:g}x{height:g}, but it is {size[1]}x{size[0]}; was it resized "
+            "or turned after it was labelled?"
         )
 
 

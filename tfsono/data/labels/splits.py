@@ -36,9 +36,9 @@ def split_by_patient(
     unknown = [record for record in records if record.patient is None]
     if unknown and not unknown_ok:
         raise InputError(
-            f"{_origin(unknown[0])}: names no patient ({len(unknown)} of {len(records)} frames do not). Add a "
-            "patient field, read with details= or patient_pattern=, or pass unknown_ok=True if no two of those "
-            "frames are of one patient"
+            f"{_origin(unknown[0])}: names no patient ({len(unknown)} of {len(records)} frames do not). "
+            "Add a patient field, read with details= or patient_pattern=, or pass unknown_ok=True if no two "
+            "of those frames are of one patient"
         )
     owners = [_identities(record)[0] for record in records]
     frame_counts = Counter(owners)
@@ -61,7 +61,7 @@ def split_by_patient(
 
 
 def check_disjoint(*parts: Iterable[Record]) -> None:
-    """Raise InputError if a patient, or an image, is in two of the parts. It names entries, never patients."""
+    """Raise InputError if a patient, or an image, is in two of the parts. It names entries only."""
     problems = Problems()
     _find_shared(((index, record) for index, part in enumerate(parts) for record in part), problems)
     problems.raise_if_any()

@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
 
 def read_table(path: Path, image_names: Sequence[str], problems: Problems) -> list[Row]:
-    """The rows under the header, which is the first line that has one of `image_names` among other columns."""
+    """The rows under the header, the first line that has one of `image_names` among other columns."""
     lines = list(io.StringIO(read_text(path), newline=""))
     header_index, separator, header = _find_header(lines, image_names)
     names = [squeeze(name) for name in header if squeeze(name)]

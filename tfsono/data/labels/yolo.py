@@ -7,7 +7,14 @@ import yaml
 
 from tfsono.data.labels.documents import read_lines, read_text
 from tfsono.data.labels.fields import as_text, parse_number
-from tfsono.data.labels.folders import IMAGE_SUFFIXES, files_under, pairing_key, set_root, split_named_by
+from tfsono.data.labels.folders import (
+    IMAGE_SUFFIXES,
+    files_under,
+    normalised,
+    pairing_key,
+    set_root,
+    split_named_by,
+)
 from tfsono.data.labels.reading import Reading
 from tfsono.data.labels.shapes import (
     MAX_OVERSHOOT_SHARE,
@@ -28,7 +35,9 @@ def find_names_file(path: Path) -> Path | None:
     """The file of class names that makes this a YOLO set: the path itself, or one in or beside the folder."""
     if path.is_file():
         return path if path.suffix.lower() in YAML_SUFFIXES or path.name.lower() in _NAME_FILES else None
-    folders = [folder for folder in (path, path / "labels", set_root(path)) if folder.is_dir()]
+    root = set_root(path)
+    places = (path, path / "labels", root.parent if split_named_by([root.name]) else root)
+    folders = [folder for folder in places if folder.is_dir()]
     files = [
         file
         for folder in folders
@@ -45,10 +54,10 @@ def read_yolo(reading: Reading, names_file: Path) -> BoxLabels:
         names = _read_names(names_file)
     except InputError as error:
         raise InputError(error if names_file == reading.path else f"{names_file.name}: {error}") from None
-    folder = reading.folder.resolve()
+    folder = normalised(reading.folder)
     root = set_root(folder)
     image_root = reading.images or root
-    # Keys start below the given folder where the images have a folder of their own, and at the root otherwise.
+    # Images in a folder of their own mirror the given folder; otherwise they mirror the whole set.
     label_root = folder if reading.images else root
     label_files = {pairing_key(file, label_root): file for file in files_under(folder, (".txt",))}
     scope = pairing_key(folder / "_", label_root)[:-1]
@@ -60,6 +69,7 @@ def read_yolo(reading: Reading, names_file: Path) -> BoxLabels:
             continue
         label_file = label_files.get(key, image)
         entry = BoxEntry(str(label_file), label_file, image, relative=True)
+        reading.merge_value(entry, "split", split_named_by(key[:-1]))
         if key in label_files:
             paired.add(key)
             entry.shapes = _read_shapes(reading, label_file, names)
