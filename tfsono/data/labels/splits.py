@@ -97,6 +97,11 @@ def select_split(
     return [record for record in records if record.split == split]
 
 
+def select_if_split(records: Sequence[AnyRecord], split: str) -> list[AnyRecord]:
+    """The records of one split where the labels hold several, else all of them."""
+    return select_split(records, split if len({record.split for record in records}) > 1 else None)
+
+
 def _identities(record: Record) -> list[tuple[str, str]]:
     image = ("image", os.path.realpath(record.image))
     return [image] if record.patient is None else [("patient", patient_key(str(record.patient))), image]
