@@ -1,37 +1,56 @@
 """PNG, JPEG, BMP and TIFF."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from tfsono.data.readers.pixels import to_grey
-from tfsono.errors import InputError
-from tfsono.files import PathLike
+from tfsono.data.readers.pixels import check_frame_size, luma, to_8_bits, too_many_pixels
+from tfsono.data.readers.scan import Frame, Scan, reading
 
 FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
+QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 
 
-def read_image(path: PathLike) -> np.ndarray:
-    """A single still as uint8 grey (height, width), upright."""
-    try:
-        with Image.open(path, formats=FORMATS) as image:
+def open_image(file: str) -> Scan:
+    """A still, or a clip if the file is a TIFF of several pages or an animated PNG."""
+    with _opened(file) as image:
+        return Scan(file, "clip" if _page_count(image) > 1 else "still", partial(_frames, file))
+
+
+def upright_size(file: str) -> tuple[int, int]:
+    with _opened(file) as image:
+        # Pillow turns a TIFF's size itself. PNG's own `getexif` would decode the pixels.
+        orientation = (
+            None if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+        )
+        return (image.width, image.height) if orientation in QUARTER_TURNS else (image.height, image.width)
+
+
+@contextmanager
+def _opened(file: str) -> Iterator[Image.Image]:
+    with reading(file, "image"), Path(file).open("rb") as stream:
+        try:
+            image = Image.open(stream, formats=FORMATS)
+        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+            raise too_many_pixels(file) from None
+        check_frame_size(file, image.height, image.width)
+        yield image
+
+
+def _page_count(image: Image.Image) -> int:
+    # The further pictures in a camera's JPEG are previews and depth maps.
+    return getattr(image, "n_frames", 1) if image.format in ("TIFF", "PNG") else 1
+
+
+def _frames(file: str) -> Iterator[Frame]:
+    with _opened(file) as image:
+        for index in range(_page_count(image)):
+            image.seek(index)
+            check_frame_size(file, image.height, image.width)
             upright = ImageOps.exif_transpose(image)
-            if upright.mode[0] not in "IF" and upright.mode != "L":
-                upright = upright.convert("RGBA")
-            return to_grey(np.array(upright))
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: cannot be read as an image: {error}") from None
-
-
-def image_size(path: PathLike) -> tuple[int, int]:
-    """The (height, width) that `read_image` would give, from the header alone."""
-    try:
-        with Image.open(path, formats=FORMATS) as image:
-            turned = image.format != "TIFF" and Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (
-                5,
-                6,
-                7,
-                8,
-            )
-            return (image.width, image.height) if turned else (image.height, image.width)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: cannot be read as an image: {error}") from None
+            deep = upright.mode.startswith(("I", "F"))  # Pillow's `convert` would clip these at 255
+            yield Frame(to_8_bits(np.array(upright if deep else luma(upright))), file, index)

@@ -1,0 +1,59 @@
+"""A pydicom decoding plug-in for imagecodecs, whose codecs all have permissive licences."""
+
+from functools import cache
+
+import imagecodecs
+import numpy as np
+from pydicom import uid
+from pydicom.pixels.decoders.base import Decoder, DecodeRunner
+
+JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
+JPEG_LS = (uid.JPEGLSLossless, uid.JPEGLSNearLossless)
+JPEG_2000 = (uid.JPEG2000Lossless, uid.JPEG2000, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
+COMPRESSED = (*JPEG, *JPEG_LS, *JPEG_2000, uid.RLELossless)
+END_OF_IMAGE = b"\xff\xd9"
+
+
+@cache
+def decoder_for(syntax: uid.UID) -> Decoder:
+    """A decoder of our own, so that neither we nor the user's pydicom depend on what else is installed."""
+    decoder = Decoder(syntax)
+    if syntax in COMPRESSED:
+        decoder.add_plugin("imagecodecs", (__name__, "decode_frame"))
+    return decoder
+
+
+def is_available(syntax: str) -> bool:
+    return syntax in COMPRESSED
+
+
+def decode_frame(source: bytes, runner: DecodeRunner) -> bytearray:
+    """Each codec writes into a buffer of the header's size, so a codestream cannot claim more memory."""
+    syntax = runner.transfer_syntax
+    if syntax == uid.RLELossless:
+        runner.set_option("planar_configuration", 1)
+        buffer = bytearray(int(runner.frame_length(unit="bytes")))
+        return bytearray(imagecodecs.dicomrle_decode(source, runner.pixel_dtype, out=buffer))
+    if END_OF_IMAGE not in source:  # libjpeg would paint the rest grey
+        raise ValueError("the frame is cut short")
+
+    bits = runner.get_option("j2k_precision") or runner.get_option("jls_precision") or runner.bits_stored
+    size = 1 if bits <= 8 else 2 if bits <= 16 else 4
+    shape = (runner.rows, runner.columns, runner.samples_per_pixel)[
+        : 2 if runner.samples_per_pixel == 1 else 3
+    ]
+    pixels = np.empty(shape, f"{'i' if runner.get_option('j2k_is_signed') else 'u'}{size}")
+    runner.set_option("bits_allocated", 8 * size)
+    runner.set_option("planar_configuration", 0)
+    if syntax in JPEG_2000:
+        pixels = imagecodecs.jpeg2k_decode(source, out=pixels)
+        if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
+            runner.set_option("photometric_interpretation", "RGB")
+    elif syntax in JPEG_LS:
+        pixels = imagecodecs.jpegls_decode(source, out=pixels)
+    else:
+        # The same space in and out: colours are converted once, by the caller.
+        is_ybr = runner.photometric_interpretation.startswith("YBR")
+        space = "GRAYSCALE" if pixels.ndim == 2 else "YCbCr" if is_ybr else "RGB"
+        pixels = imagecodecs.jpeg8_decode(source, colorspace=space, outcolorspace=space, out=pixels)
+    return bytearray(pixels.data)

@@ -1,0 +1,160 @@
+"""One DICOM file: its header, and its stored frames as a stream.
+
+Patient fields are never converted or copied, and no message quotes a value from the header.
+"""
+
+import hashlib
+import io
+import logging
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pydicom
+from pydicom import encaps, filereader, uid
+from pydicom.pixels import as_pixel_options
+
+from tfsono.data.readers.dicom_codecs import COMPRESSED, decoder_for
+from tfsono.data.readers.pixels import check_frame_size
+from tfsono.data.readers.scan import NoImageError, reading
+from tfsono.errors import InputError
+
+MAX_HEADER_BYTES = 256 * 2**20
+MAX_HEADER_READS = 1_000_000
+UNCOMPRESSED = {  # by (implicit VR, little endian)
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, True): uid.ExplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
+CODESTREAM_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  ")
+
+
+@contextmanager
+def reading_dicom(file: str) -> Iterator[None]:
+    """Like `reading`, and keeps back pydicom's warnings and log lines, which quote header values."""
+    logger = logging.getLogger("pydicom")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with reading(file, "DICOM file"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pydicom|tfsono.data.readers")
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+class DicomFile:
+    """Reads the header, and counts the frames that the file really holds."""
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+        with reading_dicom(file):
+            with _HeaderStream(file) as limited:
+                self.header = pydicom.dcmread(limited, force=True, stop_before_pixels=True)
+                header_end = limited.tell()
+            with Path(file).open("rb") as stream:
+                stream.seek(header_end)
+                self._locate_frames(stream)
+            modality = self.header.get("Modality")
+            self.modality = modality if isinstance(modality, str) and len(modality) in range(1, 9) else None
+
+    def digest(self, keyword: str) -> bytes | None:
+        """Stands for a UID: equal for equal ones, and of no use for finding the patient."""
+        element = self.header.get_item(keyword)
+        value = element.value.rstrip(b"\0 ") if element is not None and element.value else None
+        return hashlib.sha256(value).digest() if value else None
+
+    def stored_frames(self) -> Iterator[tuple[np.ndarray, str]]:
+        """Each whole frame's stored values with their colour space; then an error, if the count is wrong."""
+        with reading(self.file, "DICOM file"), Path(self.file).open("rb") as stream:
+            stream.seek(self._pixels_offset)
+            frames = decoder_for(self._syntax).iter_array(stream, raw=True, **self._options)
+            for _ in range(self.frame_count):
+                with reading_dicom(self.file):
+                    pixels, properties = next(frames)
+                yield pixels, str(properties["photometric_interpretation"])
+        if self.declared_count not in (None, self.frame_count):
+            raise InputError(
+                f"{self.file}: truncated or mislabelled DICOM file; it declares {self.declared_count} "
+                f"frames and holds {self.frame_count}"
+            )
+
+    def _locate_frames(self, stream: BinaryIO) -> None:
+        header = self.header
+        is_implicit, is_little = (bool(flag) for flag in header.original_encoding)
+        element = stream.read(8)
+        if not element and self._is_not_an_image():
+            raise NoImageError(f"{self.file}: a DICOM object with no image")
+        # Some files misstate whether they name VRs. These letters would make an odd length, which none is.
+        names_vr = element[4:6] in (b"OB", b"OW")
+        (length,) = struct.unpack("<L" if is_little else ">L", stream.read(4) if names_vr else element[4:])
+        self._syntax = header.file_meta.get("TransferSyntaxUID") or UNCOMPRESSED[is_implicit, is_little]
+        if self._syntax not in (*COMPRESSED, *UNCOMPRESSED.values()):
+            raise _unsupported(self.file, self._syntax)
+        check_frame_size(self.file, header.Rows, header.Columns)
+        self._pixels_offset = stream.tell()
+        self.declared_count = int(header.get("NumberOfFrames") or 0) or None
+        if self._syntax in COMPRESSED:
+            self.frame_count = self._count_codestreams(stream)
+        else:
+            samples = 2 if header.PhotometricInterpretation == "YBR_FULL_422" else header.SamplesPerPixel
+            frame_bits = header.Rows * header.Columns * samples * header.BitsAllocated
+            present = min(length, stream.seek(0, io.SEEK_END) - self._pixels_offset)
+            self.frame_count = 8 * present // frame_bits
+            if present < length:
+                self.declared_count = self.declared_count or 8 * length // frame_bits
+        if self.frame_count == 0:
+            raise InputError(f"{self.file}: truncated DICOM file; it holds no whole frame")
+        self._options: dict[str, Any] = as_pixel_options(
+            header,
+            number_of_frames=self.frame_count,
+            pixel_keyword="PixelData",
+            pixel_vr=element[4:6].decode() if names_vr else "OW",
+        )
+
+    def _is_not_an_image(self) -> bool:
+        """Tells a report or an index from an image that was cut off before its pixels."""
+        if self.header.file_meta.get("MediaStorageSOPClassUID") == uid.MediaStorageDirectoryStorage:
+            return True
+        return "SOPInstanceUID" in self.header and "Image Storage" not in self.header.SOPClassUID.name
+
+    def _count_codestreams(self, stream: BinaryIO) -> int:
+        encaps.parse_basic_offsets(stream)
+        count, offsets = encaps.parse_fragments(stream)
+        if self._syntax == uid.RLELossless:
+            return count
+        starts = 0
+        for offset in offsets:  # a frame may span several fragments
+            stream.seek(offset + 8)
+            starts += stream.read(8).startswith(CODESTREAM_STARTS)
+        return starts
+
+
+def _unsupported(file: str, syntax: uid.UID) -> InputError:
+    name = syntax.name if syntax in uid.AllTransferSyntaxes else "a private transfer syntax"
+    return InputError(f"{file}: cannot decode {name}; export it uncompressed, or as JPEG")
+
+
+class _HeaderStream(io.BufferedReader):
+    """Stops pydicom from reading a damaged header without end."""
+
+    def __init__(self, file: str) -> None:
+        super().__init__(io.FileIO(file))
+        self._file = file
+        self._reads = self._bytes = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or size < 0:  # pydicom asks for everything only to inflate it, with no limit
+            meta = filereader.read_file_meta_info(self._file)
+            if "Image Storage" not in meta.MediaStorageSOPClassUID.name:
+                raise NoImageError(f"{self._file}: a DICOM object with no image")
+            raise _unsupported(self._file, meta.TransferSyntaxUID)
+        self._reads += 1
+        self._bytes += size
+        if self._reads > MAX_HEADER_READS or self._bytes > MAX_HEADER_BYTES:
+            raise InputError(f"{self._file}: damaged DICOM file; its header does not end")
+        return super().read(size)

@@ -1,0 +1,98 @@
+"""What every reader gives: a scan, whose frames are decoded one at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from tfsono.data.readers.volume import Volume
+from tfsono.errors import InputError
+
+
+class Region(NamedTuple):
+    """A part of a frame with one scale."""
+
+    box: tuple[int, int, int, int]  # xyxy in pixels
+    spacing_mm: tuple[float, float] | None  # between rows, between columns
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One picture: uint8 grey (height, width), upright."""
+
+    pixels: np.ndarray = field(repr=False)
+    file: str
+    index: int = 0
+    time_s: float | None = None
+    regions: tuple[Region, ...] = ()
+
+    def spacing_mm_at(self, x: float, y: float) -> tuple[float, float] | None:
+        """Millimetres between rows and between columns at a point; None if unknown or contradictory."""
+        spacings = {
+            spacing for (x0, y0, x1, y1), spacing in self.regions if x0 <= x < x1 and y0 <= y < y1 and spacing
+        }
+        return spacings.pop() if len(spacings) == 1 else None
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A still, clip or volume.
+
+    `frames()` starts from the first frame each time. If the file is damaged, it yields the frames that
+    are whole and then raises InputError.
+    """
+
+    file: str  # for a series, its first slice
+    kind: Literal["still", "clip", "volume"]
+    frames: Callable[[], Iterator[Frame]] = field(repr=False)
+    modality: str | None = None
+    study: bytes | None = field(default=None, repr=False)  # a digest: only for telling studies apart
+    volume: Volume | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A file that could not be read or assessed, in whole or in part."""
+
+    file: str
+    error: str
+
+    def __str__(self) -> str:
+        return self.error
+
+
+class NoImageError(InputError):
+    """A sound file that holds no picture: an error when it is named, passed over in a folder."""
+
+
+@contextmanager
+def reading(file: str, what: str) -> Iterator[None]:
+    """Turn whatever a decoder raises into an InputError that names the file.
+
+    A decoder's own message is dropped, since it can quote bytes of the header.
+    """
+    try:
+        yield
+    except InputError:
+        raise
+    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    except MemoryError:
+        raise InputError(f"{file}: too large for the memory that is free") from None
+    except Exception:
+        raise InputError(f"{file}: truncated or damaged {what}") from None
+
+
+def scan_of_volume(volume: Volume, study: bytes | None = None) -> Scan:
+    """A volume's slices as frames, all in one grey scale. Its problems are raised after the last."""
+
+    def frames() -> Iterator[Frame]:
+        height, width = volume.voxels.shape[1:]
+        regions = (Region((0, 0, width, height), volume.pixel_spacing_mm),)
+        for index, (pixels, file) in enumerate(zip(volume.grey_slices(), volume.files, strict=True)):
+            yield Frame(pixels, file, index, regions=regions)
+        volume.raise_problems()
+
+    return Scan(volume.files[0], "volume", frames, volume.modality, study, volume)
