@@ -79,7 +79,7 @@ def _regions(header: Dataset) -> tuple[Region, ...]:
         if x1 > header.Columns or y1 > header.Rows:
             return ()  # the picture was shrunk or cropped after the regions were written
         units = {item.get("PhysicalUnitsYDirection"), item.get("PhysicalUnitsXDirection")}
-        deltas_mm = [10 * abs(item.get(f"PhysicalDelta{axis}") or 0) for axis in "YX"]
+        deltas_mm = [10.0 * abs(item.get(f"PhysicalDelta{axis}") or 0) for axis in "YX"]
         regions.append(
             Region((x0, y0, x1 + 1, y1 + 1), positive_pair(deltas_mm) if units == {CENTIMETRES} else None)
         )

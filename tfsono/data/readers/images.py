@@ -5,10 +5,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
-from tfsono.data.readers.pixels import check_frame_size, luma, to_8_bits, too_many_pixels
+from tfsono.data.readers.pixels import check_frame_size, grey_of, too_many_pixels
 from tfsono.data.readers.scan import Frame, Scan, reading
 
 FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
@@ -51,6 +50,4 @@ def _frames(file: str) -> Iterator[Frame]:
         for index in range(_page_count(image)):
             image.seek(index)
             check_frame_size(file, image.height, image.width)
-            upright = ImageOps.exif_transpose(image)
-            deep = upright.mode.startswith(("I", "F"))  # Pillow's `convert` would clip these at 255
-            yield Frame(to_8_bits(np.array(upright if deep else luma(upright))), file, index)
+            yield Frame(grey_of(image), file, index)

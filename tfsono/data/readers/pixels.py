@@ -1,7 +1,7 @@
 """Turning any pixel array into the 8-bit grey frame that the models take."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from tfsono.errors import InputError
 
@@ -27,10 +27,17 @@ def to_grey(pixels: np.ndarray, white: float | None = None) -> np.ndarray:
     if pixels.ndim == 2:
         return pixels
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    return np.array(luma(image))
+    return np.array(_luma(image))
 
 
-def luma(image: Image.Image) -> Image.Image:
+def grey_of(image: Image.Image) -> np.ndarray:
+    """A Pillow image of any mode as upright uint8 (height, width)."""
+    upright = ImageOps.exif_transpose(image)
+    is_deep = upright.mode.startswith(("I", "F"))  # Pillow's `convert` would clip these at 255
+    return to_8_bits(np.array(upright if is_deep else _luma(upright)))
+
+
+def _luma(image: Image.Image) -> Image.Image:
     """ITU-R 601 luma of an 8-bit picture, laid over black where it is transparent."""
     if not image.has_transparency_data:
         return image.convert("L")

@@ -13,7 +13,7 @@ from tfsono.data.readers.arrays import open_array
 from tfsono.data.readers.folders import files_in, was_meant_as_scan
 from tfsono.data.readers.formats import format_of, leading_bytes
 from tfsono.data.readers.images import open_image, upright_size
-from tfsono.data.readers.pixels import luma
+from tfsono.data.readers.pixels import grey_of
 from tfsono.data.readers.scan import Failure, NoImageError, Scan, scan_of_volume
 from tfsono.data.readers.volume import Volume
 from tfsono.errors import InputError
@@ -36,14 +36,14 @@ class Input:
 
 def list_inputs(source: Source) -> list[Input | Failure]:
     """Expand a path, a folder, an array or a list of these. No file is opened."""
-    is_one = isinstance(source, str | os.PathLike) or _is_picture(source)
+    is_one = is_one_source(source)
     if not is_one and not isinstance(source, Iterable):
         raise InputError(f"expected a path, an array or a list of these, not {type(source).__name__}")
     inputs: list[Input | Failure] = []
     for place, item in enumerate([source] if is_one else source):  # type: ignore[arg-type]
         if _is_picture(item):
-            is_8_bit_image = isinstance(item, Image.Image) and not item.mode.startswith(("I", "F"))
-            inputs.append(Input(f"<array {place}>", np.asarray(luma(item) if is_8_bit_image else item)))
+            array = grey_of(item) if isinstance(item, Image.Image) else np.asarray(item)
+            inputs.append(Input(f"<array {place}>", array))
         elif not isinstance(item, str | os.PathLike):
             raise InputError(f"item {place}: expected a path or an array, not {type(item).__name__}")
         elif os.path.isdir(path := os.fspath(item)):  # noqa: PTH112 (Path would take "" for ".")
@@ -52,6 +52,11 @@ def list_inputs(source: Source) -> list[Input | Failure]:
         else:
             inputs.append(Input(path))
     return inputs
+
+
+def is_one_source(source: Source) -> bool:
+    """Whether `source` is one path or one array, not a list of them."""
+    return isinstance(source, str | os.PathLike) or _is_picture(source)
 
 
 def _is_picture(item: object) -> bool:

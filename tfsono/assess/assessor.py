@@ -1,0 +1,37 @@
+"""What a kind of assessment supplies. Reading, summaries, reports and the command do the rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+from tfsono.assess.result import FrameResult
+from tfsono.assess.summary import Tally
+from tfsono.assess.view import View
+
+Result = TypeVar("Result", bound=FrameResult)
+
+
+class Assessor(ABC, Generic[Result]):
+    title: ClassVar[str]  # heads the page
+    columns: ClassVar[tuple[str, ...]]  # of the table, the CSV and the page
+    merit_name: ClassVar[str] = "quality"
+    saves_pictures: ClassVar[bool] = True
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.identity: str = model.identity
+
+    @abstractmethod
+    def assess(self, views: Sequence[View]) -> Sequence[Result]:
+        """A result for each view: a still, a few successive frames of a clip, or all slices of a volume.
+
+        An InputError fails that scan alone.
+        """
+
+    def conclude(self, tally: Tally) -> str:
+        """A sentence about a clip, a volume or an examination."""
+        return ", ".join(f"{count:,} {verdict}" for verdict, count in tally.verdicts.most_common()) + "."
+
+    def conclusions(self, tally: Tally) -> dict[str, Any]:
+        """The same for programs: further keys of its entry in `summary.json`."""
+        return {}

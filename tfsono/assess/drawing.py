@@ -1,0 +1,94 @@
+"""Drawing on a scan, in the frame's own coordinates."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from tfsono.assess.view import View
+
+Colour = tuple[int, int, int]
+# Okabe and Ito's palette, which people who are colour-blind can tell apart.
+COLOURS: tuple[Colour, ...] = (
+    (0, 190, 140),
+    (86, 180, 233),
+    (240, 228, 66),
+    (224, 131, 187),
+    (240, 120, 20),
+    (230, 180, 90),
+    (255, 255, 255),
+)
+VERDICT_COLOURS = {True: (90, 220, 150), False: (255, 170, 80), None: (235, 235, 235)}
+SIDE_RANGE_PX = (512, 1600)  # smaller pictures leave no room for words
+MARGIN_PX = 8
+
+
+class Canvas:
+    """A view's picture, which never includes the screen around the scan."""
+
+    def __init__(self, view: View) -> None:
+        self._origin = np.array(view.origin)
+        picture = Image.fromarray(view.picture())
+        self._scale = float(np.clip(max(picture.size), *SIDE_RANGE_PX)) / max(picture.size)
+        width, height = (max(1, round(side * self._scale)) for side in picture.size)
+        self._image = picture.resize((width, height), Image.Resampling.BILINEAR).convert("RGB")
+        self._draw = ImageDraw.Draw(self._image)
+        self._font = _font(max(14, width // 45))
+        self._line_px = max(2, width // 400)
+
+    def box(self, box: Sequence[float], label: str, colour: Colour) -> None:
+        x0, y0, x1, y1 = self._placed([box[:2], box[2:]])
+        self._draw.rectangle((x0, y0, max(x0, x1), max(y0, y1)), outline=colour, width=self._line_px)
+        corner = (max(x0, 0), max(y0 - 3, self._font.size))
+        self._draw.text(corner, label, colour, self._font, anchor="ls", stroke_width=1, stroke_fill="black")
+
+    def line(self, points: Iterable[Sequence[float]], colour: Colour) -> None:
+        """Join (x, y) points."""
+        self._draw.line(self._placed(points), colour, self._line_px, joint="curve")
+
+    def tint(self, mask: np.ndarray, colour: Colour, opacity: float = 0.35) -> None:
+        """Colour the pixels where `mask`, which has the shape of the view's `pixels`, is true."""
+        alpha = Image.fromarray((np.asarray(mask, bool) * opacity * 255).astype(np.uint8))
+        self._image.paste(colour, mask=alpha.resize(self._image.size, Image.Resampling.NEAREST))
+
+    def captioned(self, headline: str, text: str, passed: bool | None) -> np.ndarray:
+        """The drawing as RGB, with words beneath it."""
+        width = max(self._image.width, SIDE_RANGE_PX[0])
+        lines = [(line, VERDICT_COLOURS[passed]) for line in self._wrapped(headline, width)]
+        lines += [(line, VERDICT_COLOURS[None]) for line in self._wrapped(text, width)]
+        step = round(1.3 * self._font.size)
+        page = Image.new("RGB", (width, self._image.height + len(lines) * step + 2 * MARGIN_PX), (24, 24, 24))
+        page.paste(self._image)
+        draw = ImageDraw.Draw(page)
+        for row, (line, colour) in enumerate(lines):
+            draw.text((MARGIN_PX, self._image.height + MARGIN_PX + row * step), line, colour, self._font)
+        return np.array(page)
+
+    def _placed(self, points: Iterable[Sequence[float]]) -> list[float]:
+        return ((np.array(list(points)) - self._origin) * self._scale).ravel().tolist()
+
+    def _wrapped(self, text: str, width: int) -> list[str]:
+        lines: list[str] = []
+        for word in text.split():
+            if lines and self._font.getlength(f"{lines[-1]} {word}") <= width - 2 * MARGIN_PX:
+                lines[-1] += f" {word}"
+            else:
+                lines.append(word)
+        return lines
+
+
+@cache
+def _font(size_px: int) -> ImageFont.FreeTypeFont:
+    font = ImageFont.load_default(size_px)
+    assert isinstance(font, ImageFont.FreeTypeFont)
+    return font
+
+
+def encode(picture: np.ndarray, suffix: str) -> bytes:
+    """A grey or RGB picture as the bytes of a `.png` or `.jpg` file. OpenCV's PNG writer is the faster."""
+    pixels = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if picture.ndim == 3 else picture
+    return cv2.imencode(suffix, pixels, [cv2.IMWRITE_JPEG_QUALITY, 75] if suffix == ".jpg" else [])[
+        1
+    ].tobytes()

@@ -1,0 +1,30 @@
+"""Wording that results, the terminal and the page share."""
+
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """Spell out control characters and undecodable bytes, so that a file's name cannot drive a terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(words: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "-" if value in (None, "") else f"{value:.2f}" if isinstance(value, float) else str(value)
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """Rows in aligned columns."""
+    cells = [[printable(cell_text(value)) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

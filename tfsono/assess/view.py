@@ -1,0 +1,52 @@
+"""A frame, with the part of it that is the scan."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from tfsono.data.readers import Frame, Scan
+from tfsono.data.sector import Sector, find_sector
+from tfsono.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What an assessor is given. A volume's slice has no sector, and is used whole."""
+
+    scan: Scan
+    frame: Frame
+    sector: Sector | None
+
+    @classmethod
+    def of(cls, scan: Scan, frame: Frame) -> "View":
+        return cls(scan, frame, None if scan.kind == "volume" else find_sector(frame.pixels))
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """What the model should see: the frame without the screen around the scan."""
+        return self.sector.crop(self.frame.pixels) if self.sector else self.frame.pixels
+
+    @property
+    def origin(self) -> tuple[int, int]:
+        """The (x, y) in the frame of the top left corner of `pixels` and `picture`."""
+        return self.sector.box[:2] if self.sector else (0, 0)
+
+    def picture(self) -> np.ndarray:
+        """What may be shown or saved: `pixels`, black outside the scan, where names are written."""
+        return self.sector.cut_out(self.frame.pixels) if self.sector else self.frame.pixels
+
+    def reader(self) -> Callable[[], "View"]:
+        """A function that reads this view again, and holds none of its pixels."""
+        scan, file, index, sector = self.scan, self.frame.file, self.frame.index, self.sector
+        checksum = zlib.crc32(self.frame.pixels.tobytes())
+
+        def read_again() -> View:
+            frame = next(islice(scan.frames(), index, None), None)
+            if frame is None or zlib.crc32(frame.pixels.tobytes()) != checksum:
+                raise InputError(f"{file}: has changed since it was assessed")
+            return View(scan, frame, sector)
+
+        return read_again
