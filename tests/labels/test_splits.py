@@ -45,7 +45,9 @@ def test_impossible_splits(shares, message):
         split_by_patient(records(["a", "A"]), shares)
 
 
-@pytest.mark.parametrize(("one", "other"), [("Jane Doe", "jane  doe"), ("004711", "4711.0")])
+@pytest.mark.parametrize(
+    ("one", "other"), [("Jane Doe", "jane  doe"), ("004711", "4711.0"), ("4,711", "4711")]
+)
 def test_a_shared_patient_is_an_error_that_does_not_name_them(one, other):
     check_disjoint(records(["x", one], "train"), records(["y"], "val"))
     with pytest.raises(InputError) as error:

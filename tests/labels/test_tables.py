@@ -24,6 +24,8 @@ AS_SAVED = {
     "spaces": CLEAN.replace(",", " , "),
     "header case": f"File Name,Patient ID,PLANE,Pass/Fail,Class,X_min,Y_min,X_max,Y_max\n{ROWS}",
     "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "numbers with a point": CLEAN.replace(",7,", ",7.0,").replace("pass,", "1.0,"),
+    "unseen differences": CLEAN.replace("CSP", "\uff23SP\0").replace("LV", "\u200bLV\xa0"),
     "repeated header": CLEAN.replace("b.png", HEADER + "\nb.png"),
     "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
     "filled in": CLEAN.replace("a.png,,,,", "A.PNG,007,trans-thalamic,TRUE,").replace(

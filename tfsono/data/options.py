@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from tfsono.data.augment import Augmentation
 from tfsono.data.labels import select_split
@@ -85,7 +85,7 @@ class Settings:
 
     def choose(
         self,
-        labels: PathLike | Iterable[AnyRecord],
+        labels: PathLike | Iterable[Any],
         read: Callable[[Path], list[AnyRecord]],
         kind: type[AnyRecord],
     ) -> list[AnyRecord]:

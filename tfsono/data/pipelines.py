@@ -196,7 +196,8 @@ def _files(records: Sequence[Record]) -> list[Path]:
 
 
 def _sizes(sources: Sequence[Source], records: Sequence[Record]) -> list[Size]:
-    return [record.size for record in records] or [np.shape(source)[:2] for source in sources]
+    arrays = [source for source in sources if isinstance(source, np.ndarray)]
+    return [record.size for record in records] or [array.shape[:2] for array in arrays]
 
 
 def _folded(indices: dict[str, int]) -> dict[str, int]:

@@ -10,7 +10,7 @@ from tfsono.data.labels.classes import spellings
 from tfsono.data.labels.coco import read_coco
 from tfsono.data.labels.cvat import read_cvat
 from tfsono.data.labels.documents import read_json, read_lines, read_xml
-from tfsono.data.labels.fields import parse_yes_no
+from tfsono.data.labels.fields import as_name, parse_yes_no
 from tfsono.data.labels.folders import (
     files_under,
     folder_names,
@@ -50,8 +50,8 @@ def read_boxes(path: PathLike, **options: Unpack[ReadOptions]) -> list[LabelledF
     labels = BoxLabels([])
     with reading.problems.at(reading.path):
         labels = _read_any(reading)
-    used = dict.fromkeys(shape.name for entry in labels.entries for shape in entry.shapes)
-    names = spellings(used, labels.declared_classes)
+    used = dict.fromkeys(as_name(shape.name) for entry in labels.entries for shape in entry.shapes)
+    names = spellings(used, map(as_name, labels.declared_classes))
     frames = []
     for entry in labels.entries:
         with reading.problems.at(entry.origin):
@@ -139,7 +139,7 @@ def _checked_frame(reading: Reading, entry: BoxEntry, names: dict[str, str]) -> 
     return LabelledFrame(
         **vars(record),
         boxes=np.array(boxes),
-        names=tuple(names[shape.name.casefold()] for shape in shapes),
+        names=tuple(names[as_name(shape.name).casefold()] for shape in shapes),
         crowd=tuple(shape.crowd for shape in shapes),
         plane=parse_plane(plane) if plane else None,
         passed=parse_yes_no(passed, "the verdict") if passed else None,

@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from tfsono.data.labels.classes import spellings
-from tfsono.data.labels.fields import as_text
+from tfsono.data.labels.fields import as_name
 from tfsono.data.labels.folders import IMAGE_SUFFIXES, files_under, split_named_by
 from tfsono.data.labels.reading import Entry, Reading, ReadOptions
 from tfsono.data.labels.records import ClassifiedFrame
@@ -44,7 +44,7 @@ def read_classes(path: PathLike, **options: Unpack[ReadOptions]) -> list[Classif
 def _from_table(reading: Reading) -> list[tuple[Entry, str]]:
     labelled = []
     for origin, cells in reading.rows(reading.path, "label"):
-        label = reading.text(cells, "label")
+        label = as_name(reading.text(cells, "label"))
         if label.casefold() in _NO_LABEL:
             reading.problems.add(origin, "has no label; give it one, or delete the row")
         else:
@@ -68,7 +68,7 @@ def _from_folders(reading: Reading) -> list[tuple[Entry, str]]:
             continue
         entry = Entry(str(image), image, image)
         reading.merge_value(entry, "split", split)
-        labelled.append((entry, as_text(class_folders[0])))
+        labelled.append((entry, as_name(class_folders[0])))
     if {label.casefold() for _, label in labelled} == {"images"}:
         raise InputError("has one folder, images, and none for each class; give the CSV that labels them")
     return labelled

@@ -59,7 +59,7 @@ _BLANK_WORDS = {"", "na", "nan", "none", "null", "unknown", "undefined", "unlabe
 @lru_cache(maxsize=4096)
 def squeeze(text: str) -> str:
     """Only the letters and digits, in lower case: "Patient ID" and "patient_id" become alike."""
-    return re.sub(r"[\W_]", "", text.casefold())
+    return re.sub(r"[\W_]", "", as_name(text).casefold())
 
 
 def as_text(value: Any) -> str:
@@ -67,6 +67,12 @@ def as_text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
+
+
+def as_name(text: str) -> str:
+    """A class's or patient's name without the differences that no one sees, such as no-break spaces."""
+    spaced = " ".join(unicodedata.normalize("NFKC", text).split())
+    return "".join(filter(str.isprintable, spaced))
 
 
 def as_fields(values: Mapping[str, Any]) -> dict[str, str]:
@@ -88,10 +94,15 @@ def find_name(names: Iterable[str], wanted: Iterable[str]) -> str | None:
     return next((spellings[squeeze(name)] for name in wanted if squeeze(name) in spellings), None)
 
 
+def parse_patient(text: str) -> str:
+    """The identifier, without the ".0" that a column of numbers gains when it has a blank."""
+    return re.sub(r"^(\d+)[.,]0$", r"\1", as_name(text))
+
+
 def patient_key(patient: str) -> str:
-    """What two spellings of one patient share. Spreadsheets drop leading zeros and add ".0"."""
-    number = re.fullmatch(r"0*(\d+)([.,]0+)?", patient.strip())
-    return number[1] if number else " ".join(patient.casefold().split())
+    """What two spellings of one patient share. Spreadsheets drop leading zeros and group thousands."""
+    key = parse_patient(patient).casefold()
+    return re.sub(r"\D", "", key).lstrip("0") if re.fullmatch(r"\d+([., ]\d{3})*", key) else key
 
 
 def parse_number(value: Any, name: str) -> float:

@@ -14,6 +14,7 @@ from tfsono.data.labels.fields import (
     as_fields,
     find_name,
     is_blank,
+    parse_patient,
     parse_split,
     parse_yes_no,
     patient_key,
@@ -153,11 +154,11 @@ class Reading:
                 raise InputError("its image has no row in the table given as details=")
             self.merge(entry, self._details[real_path])
             entry.fields = self._details[real_path] | entry.fields
-        split = self.value(entry.fields, "split")
+        patient, split = self.value(entry.fields, "patient"), self.value(entry.fields, "split")
         return Record(
             image,
             image_size(image),
-            patient=self.value(entry.fields, "patient") or self._patient_in_path(image),
+            patient=parse_patient(patient) if patient else self._patient_in_path(image),
             split=parse_split(split) if split else None,
             columns=entry.fields,
             origin=entry.origin,

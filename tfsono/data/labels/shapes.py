@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfsono.data.labels.fields import as_text, parse_number, squeeze
+from tfsono.data.labels.fields import as_name, as_text, parse_number, squeeze
 from tfsono.data.labels.planes import is_brain_plane
 from tfsono.data.labels.reading import Entry, Reading
 from tfsono.errors import InputError
@@ -88,7 +88,7 @@ def check_size(entry: BoxEntry, size: tuple[int, int]) -> None:
 
 def checked_box(shape: Shape, size: tuple[int, int], relative: bool) -> np.ndarray:
     """The shape's box in pixels, with a small overshoot clipped."""
-    if not shape.name:
+    if not as_name(shape.name):
         raise InputError("the box has no class")
     extent = np.array(size[::-1] * 2, float)
     box = np.array(shape.corners) * (extent if relative else 1)
