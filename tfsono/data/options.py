@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -13,7 +13,6 @@ from tfsono.data.labels import select_split
 from tfsono.data.labels.fields import SPLIT_WORDS, squeeze
 from tfsono.data.labels.records import AnyRecord, Record
 from tfsono.errors import InputError
-from tfsono.files import PathLike
 
 logger = logging.getLogger(__name__)
 _HELD_OUT = ("val", "test")
@@ -85,7 +84,7 @@ class Settings:
 
     def choose(
         self,
-        labels: PathLike | Iterable[Any],
+        labels: Any,
         read: Callable[[Path], list[AnyRecord]],
         kind: type[AnyRecord],
     ) -> list[AnyRecord]:
