@@ -15,11 +15,16 @@ Box = tuple[int, int, int, int]  # xyxy in pixels
 
 WORKING_SIDE_PX = 400  # every size below is in pixels of a copy this long
 STROKE_PX = 5  # wider than the strokes of any lettering
-TEXT_CONTRAST = 50  # grey levels
-PANEL_LEVEL = 14  # above black; dark tissue can be as flat as a panel
+TALLEST_LETTER_PX = 25
+WORD_GAP_PX = 21
 PANEL_RUN_PX = 41
-PANEL_TOLERANCE = 3  # grey levels
-THINNEST_TISSUE_PX = 5
+SMALLEST_PATCH_PX2 = 60
+# In grey levels.
+TEXT_CONTRAST = 50
+BLACK_TOLERANCE = 2
+PALEST_BLACK = 32  # video puts black at 16, and some screens higher
+PANEL_TOLERANCE = 3
+DARKEST_PANEL = 14  # above black; darker tissue can be as even as a panel
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +44,13 @@ class Sector:
         shown = np.zeros(cropped.shape, np.uint8)
         if len(self.outline):
             cv2.fillConvexPoly(shown, self.outline - np.array(self.box[:2], np.int32), 255)
-        stroke = _square(round(STROKE_PX * max(1, max(pixels.shape) / WORKING_SIDE_PX)))
-        ground = cv2.morphologyEx(cropped, cv2.MORPH_OPEN, stroke)
+        stroke_px = round(STROKE_PX * max(1, max(pixels.shape) / WORKING_SIDE_PX))
+        black = (cropped <= 4 * BLACK_TOLERANCE).view(np.uint8)
+        on_black = cv2.blur(black * 255, (2 * stroke_px + 1,) * 2) > 255 // 3
+        on_black &= _opened(cropped, stroke_px) <= 4 * BLACK_TOLERANCE  # spares the fan's own edge
         # Lettering has black right beside it; the brightest echo still fades into its surroundings.
-        lettering = (ground <= 2) & (cv2.erode(cropped, _square(3)) <= 8) & (cropped > 100)
-        shown[(cv2.dilate(lettering.view(np.uint8), stroke) > 0) & (ground <= 2)] = 0
+        lettering = on_black & (_dilated(black, 3) > 0) & (cropped > 2 * TEXT_CONTRAST)
+        shown[on_black & (_dilated(lettering, stroke_px) > 0)] = 0
         return cropped & shown
 
 
@@ -51,17 +58,34 @@ def find_sector(pixels: np.ndarray) -> Sector:
     """The sector of a uint8 grey frame. A bare image keeps its whole frame, as models are trained on it."""
     height, width = pixels.shape
     small = _working_copy(pixels)
-    tissue, panels = _tissue_and_panels(small)
+    tissue, furniture, panels = _classify(small)
     hull = _main_hull(tissue)
     if hull is None:
         return Sector((0, 0, width, height), np.zeros((0, 2), np.int32))
+    scale = np.array([width, height]) / small.shape[::-1]
     # Each working pixel stands for a block of the frame's; the outline encloses whole blocks.
     corners = (hull[:, np.newaxis] + [(0, 0), (0, 1), (1, 0), (1, 1)]).reshape(-1, 2)
-    corners = np.rint(corners * (width / small.shape[1], height / small.shape[0])).astype(np.int32)
-    outline = cv2.convexHull(corners)[:, 0]
-    (x0, y0), (x1, y1) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
+    outline = cv2.convexHull(np.rint(corners * scale).astype(np.int32))[:, 0]
+
+    box = _widened(cv2.boundingRect(hull), tissue | furniture)
+    x0, y0, x1, y1 = np.rint(box * np.tile(scale, 2)).astype(int).tolist()
+    # A screen has a banner above the scan, or panels beside it.
     is_bare = y0 <= 0.03 * height and (x1 - x0) * (y1 - y0) >= 0.5 * height * width and panels.mean() < 0.04
     return Sector((0, 0, width, height) if is_bare else (x0, y0, x1, y1), outline)
+
+
+def _widened(box: cv2.typing.Rect, occupied: np.ndarray) -> Box:
+    """Take in the empty space beside and beneath the tissue, where a shadowed part of the head may lie."""
+    x, y, width, height = box
+
+    def free_run(shares: np.ndarray, limit: int) -> int:
+        return int(np.argmax(np.append(shares[:limit] > 0.1, True)))
+
+    columns, rows = occupied[y : y + height].mean(axis=0), occupied[:, x : x + width].mean(axis=1)
+    left = free_run(columns[:x][::-1], width // 5)
+    right = free_run(columns[x + width :], width // 5)
+    below = free_run(rows[y + height :], height // 10)
+    return x - left, y, x + width + right, y + height + below
 
 
 def _working_copy(pixels: np.ndarray) -> np.ndarray:
@@ -70,40 +94,41 @@ def _working_copy(pixels: np.ndarray) -> np.ndarray:
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
 
 
-def _tissue_and_panels(small: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    ground = cv2.morphologyEx(small, cv2.MORPH_OPEN, _square(STROKE_PX))
-    black = min(int(ground.min()), 32)
-    panels = _panels(small, ground > black + PANEL_LEVEL)
+def _classify(small: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Masks of the tissue, of the screen's furniture (lettering and panels), and of the panels alone."""
+    ground = _opened(small, STROKE_PX)
+    black = min(int(ground.min()), PALEST_BLACK)
+    panels = _panels(small, ground > black + DARKEST_PANEL)
+    furniture = _dilated(_closed(panels | _lettering(small), 7, WORD_GAP_PX), 3) > 0
     # The mixed derivative is zero on anything flat, shaded or ruled along the screen's axes.
     grain = cv2.Sobel(small, cv2.CV_16S, 1, 1) != 0
-    speckled = cv2.blur(grain.view(np.uint8) * 255, (5, 5)) > 80
-    furniture = cv2.dilate(panels | _lettering(small), _square(3)) > 0
-    return _open((ground > black + 2) & speckled & ~furniture, THINNEST_TISSUE_PX), panels
+    speckled = cv2.blur(grain.view(np.uint8) * 255, (5, 5)) > 255 // 3
+    return _opened((ground > black + BLACK_TOLERANCE) & speckled & ~furniture, STROKE_PX), furniture, panels
 
 
 def _panels(small: np.ndarray, lit: np.ndarray) -> np.ndarray:
     """Where a long run of pixels, across or down, has one level."""
     panels = np.zeros_like(small)
-    for run in (np.ones((1, PANEL_RUN_PX), np.uint8), np.ones((PANEL_RUN_PX, 1), np.uint8)):
-        even = lit & (cv2.morphologyEx(small, cv2.MORPH_GRADIENT, run) <= PANEL_TOLERANCE)
-        panels |= cv2.dilate(_open(even, 3), run)
-    return _close(panels, 15)
+    for run in ((1, PANEL_RUN_PX), (PANEL_RUN_PX, 1)):
+        even = lit & (cv2.morphologyEx(small, cv2.MORPH_GRADIENT, _kernel(*run)) <= PANEL_TOLERANCE)
+        panels |= _dilated(_opened(even, 3), *run)
+    return _closed(panels, 15)
 
 
 def _lettering(small: np.ndarray) -> np.ndarray:
-    """Rows of thin upright strokes. Ultrasound is blurred sideways, so tissue has none."""
-    across = np.ones((1, STROKE_PX), np.uint8)
-    strokes = cv2.min(
-        cv2.dilate(cv2.morphologyEx(small, cv2.MORPH_TOPHAT, across), across),
-        cv2.dilate(cv2.morphologyEx(small, cv2.MORPH_BLACKHAT, across), across),
-    )
-    return cv2.dilate(_close(strokes > TEXT_CONTRAST, 9), _square(3))
+    """Rows of thin upright strokes, light beside dark. Ultrasound is blurred sideways, so tissue has few."""
+    light = _dilated(small - _opened(small, 1, STROKE_PX), 1, STROKE_PX)
+    dark = _dilated(_closed(small, 1, STROKE_PX) - small, 1, STROKE_PX)
+    words = _closed(np.minimum(light, dark) > TEXT_CONTRAST, 1, WORD_GAP_PX)
+    fine_speckle = _dilated(_opened(_closed(words, 3), TALLEST_LETTER_PX), 3)  # has no gaps between lines
+    return _dilated(words & ~fine_speckle, STROKE_PX)
 
 
 def _main_hull(tissue: np.ndarray) -> np.ndarray | None:
     """The convex hull of the largest patch, and of the patches that fluid and shadow have cut off from it."""
     contours, _ = cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    patches = sorted(contours, key=cv2.contourArea, reverse=True)[:40]
+    patches = [patch for patch in contours if cv2.contourArea(patch) >= SMALLEST_PATCH_PX2]
+    patches.sort(key=cv2.contourArea, reverse=True)
     if not patches or cv2.contourArea(patches[0]) < 0.005 * tissue.size:
         return None
     points = patches.pop(0)
@@ -120,28 +145,26 @@ def _main_hull(tissue: np.ndarray) -> np.ndarray | None:
 
 
 def _belongs(patch: np.ndarray, box: cv2.typing.Rect, largest_area: float) -> bool:
+    """A patch belongs if it is large, reaches into the box so far, or lies broadly beneath it."""
     x, y, width, height = cv2.boundingRect(patch)
     main_x, main_y, main_width, main_height = box
     shared_x = min(x + width, main_x + main_width) - max(x, main_x)
     shared_y = min(y + height, main_y + main_height) - max(y, main_y)
-    area = cv2.contourArea(patch)
-    if area >= 0.25 * largest_area:
-        return True
-    if area < 60:
-        return False
-    if shared_x > 0 and shared_y > 0:
-        return True
-    return shared_x > 0.3 * main_width and y > main_y
+    is_beneath = shared_x > 0.3 * main_width and y > main_y and height > width / 8  # a menu bar is flatter
+    return cv2.contourArea(patch) >= 0.25 * largest_area or min(shared_x, shared_y) > 0 or is_beneath
 
 
-def _square(side: int) -> np.ndarray:
-    return np.ones((side | 1, side | 1), np.uint8)
+def _kernel(height: int, width: int | None = None) -> np.ndarray:
+    return np.ones((height | 1, (width or height) | 1), np.uint8)
 
 
-def _open(mask: np.ndarray, size: int | tuple[int, int]) -> np.ndarray:
-    kernel = _square(size) if isinstance(size, int) else np.ones(size, np.uint8)
-    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, kernel)
+def _opened(pixels: np.ndarray, height: int, width: int | None = None) -> np.ndarray:
+    return cv2.morphologyEx(pixels.view(np.uint8), cv2.MORPH_OPEN, _kernel(height, width))
 
 
-def _close(mask: np.ndarray, side: int) -> np.ndarray:
-    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, _square(side))
+def _closed(pixels: np.ndarray, height: int, width: int | None = None) -> np.ndarray:
+    return cv2.morphologyEx(pixels.view(np.uint8), cv2.MORPH_CLOSE, _kernel(height, width))
+
+
+def _dilated(pixels: np.ndarray, height: int, width: int | None = None) -> np.ndarray:
+    return cv2.dilate(pixels.view(np.uint8), _kernel(height, width))
