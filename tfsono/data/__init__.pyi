@@ -1,4 +1,5 @@
 from . import labels as labels
+from . import readers as readers
 from .augment import Augmentation as Augmentation
 from .labels import ClassifiedFrame as ClassifiedFrame
 from .labels import LabelledFrame as LabelledFrame
@@ -9,6 +10,8 @@ from .labels import read_classes as read_classes
 from .labels import read_masks as read_masks
 from .labels import split_by_patient as split_by_patient
 from .labels import write_coco as write_coco
+from .phantoms import head_phantom as head_phantom
 from .pipelines import classification_dataset as classification_dataset
 from .pipelines import detection_dataset as detection_dataset
 from .pipelines import segmentation_dataset as segmentation_dataset
+from .sector import find_sector as find_sector

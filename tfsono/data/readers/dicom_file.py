@@ -7,6 +7,7 @@ import hashlib
 import io
 import logging
 import struct
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,27 +25,28 @@ from tfsono.data.readers.scan import NoImageError, reading
 from tfsono.errors import InputError
 
 MAX_HEADER_BYTES = 256 * 2**20
-MAX_HEADER_READS = 1_000_000
+MAX_HEADER_READS = 500_000
 UNCOMPRESSED = {  # by (implicit VR, little endian)
     (True, True): uid.ImplicitVRLittleEndian,
     (False, True): uid.ExplicitVRLittleEndian,
     (False, False): uid.ExplicitVRBigEndian,
 }
 CODESTREAM_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  ")
+_QUIET = threading.RLock()  # the warning filters and the logger's level belong to the whole process
 
 
 @contextmanager
 def reading_dicom(file: str) -> Iterator[None]:
     """Like `reading`, and keeps back pydicom's warnings and log lines, which quote header values."""
     logger = logging.getLogger("pydicom")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        with reading(file, "DICOM file"), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pydicom|tfsono.data.readers")
+    with _QUIET, reading(file, "DICOM file"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pydicom|tfsono.data.readers")
+        level = logger.level
+        logger.setLevel(logging.CRITICAL)
+        try:
             yield
-    finally:
-        logger.setLevel(level)
+        finally:
+            logger.setLevel(level)
 
 
 class DicomFile:

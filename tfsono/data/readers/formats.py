@@ -14,7 +14,6 @@ SIGNATURES = (
     ("image", 0, (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")),
     ("mov", 4, (b"ftyp", b"moov", b"mdat", b"wide")),
     ("avi", 8, (b"AVI ",)),
-    ("matroska", 0, (b"\x1a\x45\xdf\xa3",)),
     ("nifti1", 344, (b"n+1\0",)),
     ("nifti2", 4, (b"n+2\0",)),
 )

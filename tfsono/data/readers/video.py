@@ -1,4 +1,4 @@
-"""MP4, MOV, AVI and Matroska clips, decoded in order and never by seeking."""
+"""MP4, MOV and AVI clips, decoded in order and never by seeking."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,7 +8,7 @@ import av
 import numpy as np
 
 from tfsono.data.readers.pixels import MAX_PIXELS, check_frame_size
-from tfsono.data.readers.scan import Frame, NoImageError, Scan, reading
+from tfsono.data.readers.scan import Frame, Scan, reading
 from tfsono.errors import InputError
 
 
@@ -25,7 +25,7 @@ def _frames(file: str, container_format: str) -> Iterator[Frame]:
         av.open(source, "r", container_format, options=limits, metadata_errors="ignore") as container,
     ):
         if not container.streams.video:
-            raise NoImageError(f"{file}: holds no video")
+            raise InputError(f"{file}: truncated, or holds no video")
         stream = container.streams.video[0]
         check_frame_size(file, stream.height, stream.width)
         stream.codec_context.options = limits
@@ -42,6 +42,8 @@ def _frames(file: str, container_format: str) -> Iterator[Frame]:
                     raise InputError(f"{file}: damaged video at frame {index}")
                 start_s = picture.time if start_s is None else start_s
                 time_s = None if picture.time is None else picture.time - start_s
+                if container_format == "avi" and stream.codec_context.has_b_frames and stream.average_rate:
+                    time_s = float(index / stream.average_rate)  # AVI stamps frames in decoding order
                 pixels = np.rot90(picture.to_ndarray(format="gray"), round(picture.rotation / 90))
                 yield Frame(np.ascontiguousarray(pixels), file, index, time_s)
                 index += 1
