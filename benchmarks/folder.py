@@ -111,9 +111,7 @@ def main() -> None:
             print(f"model alone on {args.files:,} frames: {alone_s:.1f} s")
             for option, seconds in runs_s.items():
                 ratio = (seconds - start_s) / alone_s
-                print(
-                    f"{args.files:,} mixed files, {option}: {seconds:.1f} s; after start-up, {ratio:.2f}x the model"
-                )
+                print(f"mixed files, {option}: {seconds:.1f} s; after start-up, {ratio:.2f}x the model")
 
 
 if __name__ == "__main__":

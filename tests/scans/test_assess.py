@@ -49,6 +49,15 @@ def test_one_still(tmp_path):
     assert result._repr_png_().startswith(b"\x89PNG")
 
 
+def test_a_notebook_shows_the_summary_and_the_best_overlay(monkeypatch, capsys):
+    shown = []
+    monkeypatch.setattr("IPython.display.display", shown.append)
+    results = head([marked(100), marked(204)])
+    results._ipython_display_()
+    assert shown == [results[1]]
+    assert "Standard plane obtained" in capsys.readouterr().out
+
+
 def test_pass_mark():
     result = head(marked(204), pass_mark=5)
     assert not result.standard

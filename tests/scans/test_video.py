@@ -32,3 +32,10 @@ def test_truncated_clip(tmp_path, name, codec, share):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(InputError, match=f"{name}: (truncated|damaged)"):
         list(open_scan(path).frames())
+
+
+def test_a_phones_rotation_is_applied(tmp_path):
+    upright = marked(255)[:, :110]
+    stored = np.rot90(upright, -1)  # needs a quarter turn anticlockwise
+    (frame,) = open_scan(save_clip(tmp_path / "a.mp4", [stored], rotation=90)).frames()
+    np.testing.assert_allclose(frame.pixels, upright, atol=12)

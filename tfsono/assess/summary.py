@@ -1,5 +1,6 @@
 """What a clip, a volume or an examination adds up to. Nothing here holds a picture."""
 
+import os
 from array import array
 from collections import Counter
 from collections.abc import Iterable
@@ -54,6 +55,7 @@ class ScanSummary(Tally):
     def __init__(self, scan: Scan) -> None:
         super().__init__(scan.file)
         self.kind = scan.kind
+        self.slices: list[BestFrame] = []  # of a volume, which is in memory whole anyway
         self._study = scan.study
         self._merits, self._times_s = array("d"), array("d")
 
@@ -63,10 +65,13 @@ class ScanSummary(Tally):
         self.passed_frames += bool(result.passed)
         self._merits.append(np.nan if result.merit is None else result.merit)
         self._times_s.append(np.nan if result.time_s is None else result.time_s)
+        place = (result.file, result.frame, result.time_s)
+        row = BestFrame(*place, result.verdict, result.rank, result.cells(), self.kind != "still")
+        if self.kind == "volume":
+            self.slices.append(row)
         if self.best is not None and result.rank <= self.best.rank:
             return False
-        place = (result.file, result.frame, result.time_s)
-        self.best = BestFrame(*place, result.verdict, result.rank, result.cells(), self.kind != "still")
+        self.best = row
         return True
 
     @property
@@ -97,7 +102,7 @@ def examinations(scans: Iterable[ScanSummary]) -> list[Tally]:
     groups: dict[bytes | str, Tally] = {}
     studies = 0
     for scan in scans:
-        folder = "arrays" if scan.name.startswith("<array ") else str(Path(scan.name).parent)
+        folder = "arrays" if scan.name.startswith("<array ") else f"{Path(scan.name).parent}{os.sep}"
         key = scan._study or folder
         if key not in groups:
             studies += scan._study is not None
