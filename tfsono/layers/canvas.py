@@ -53,8 +53,8 @@ def _lit_span(brightest: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     )
 
 
-def _resampling_matrix(
-    start: tf.Tensor, stop: tf.Tensor, scale: tf.Tensor, source_length: tf.Tensor, length: int
+def resampling_matrix(
+    start: tf.Tensor, stop: tf.Tensor, scale: tf.Tensor, source_length: tf.Tensor, length: Any
 ) -> tf.Tensor:
     """`(batch, length, source_length)` antialiased bilinear weights that centre `start..stop` on the canvas."""
     start, stop, scale = (value[:, None, None] for value in (start, stop, scale))
@@ -94,7 +94,7 @@ class FitToCanvas(Float32Layer):
         filling = tf.stack([width / (right - left), height / (bottom - top)], axis=1)
         scale = tf.minimum(filling, self.max_stretch * tf.reduce_min(filling, axis=1, keepdims=True))
         shift = ([width, height] - tf.stack([left + right, top + bottom], axis=1) * scale) / 2
-        rows = _resampling_matrix(top, bottom, scale[:, 1], tf.shape(grey)[1], height)
-        columns = _resampling_matrix(left, right, scale[:, 0], tf.shape(grey)[2], width)
+        rows = resampling_matrix(top, bottom, scale[:, 1], tf.shape(grey)[1], height)
+        columns = resampling_matrix(left, right, scale[:, 0], tf.shape(grey)[2], width)
         canvas = tf.matmul(tf.matmul(rows, grey), columns, transpose_b=True)
         return tf.reshape(canvas, [-1, height, width, 1]), Placement(scale, shift)
