@@ -9,7 +9,15 @@ import wrapt
 from tfsono import layers
 
 ARCHITECTURES = {
+    "heart_planes": "tfsono.zoo.heart_planes:HeartPlanes",
+    "resnet18": "tfsono.zoo.plane_networks:ResNet18",
+    "sononet32": "tfsono.zoo.plane_networks:SonoNet",
+    "fast_rcnn": "tfsono.zoo.fast_rcnn:FastRCNN",
+    "yolov2": "tfsono.zoo.yolov2:YOLOv2",
     "faster_rcnn": "tfsono.zoo.faster_rcnn:FasterRCNN",
+    "unet": "tfsono.zoo.unet:UNet",
+    "patch_classifier": "tfsono.zoo.patch_classifier:PatchClassifier",
+    "liver_quality": "tfsono.zoo.liver_quality:LiverQuality",
 }
 _OTHER_CLASSES = ("tfsono.zoo.optimizer:FusedAdam",)
 

@@ -1,3 +1,9 @@
 from .collection import Results as Results
+from .head_measures import BiometryResult as BiometryResult
+from .head_measures import biometry as biometry
 from .head_verdict import HeadResult as HeadResult
 from .head_verdict import head as head
+from .liver_slices import LiverResult as LiverResult
+from .liver_slices import liver as liver
+from .plane_label import PlaneResult as PlaneResult
+from .plane_label import plane as plane

@@ -4,8 +4,13 @@ import argparse
 from typing import Any
 
 from tfsono.anatomy import DEFAULT_PASS_MARK, STRUCTURES
-from tfsono.assess.defaults import DEFAULT_HEAD_MODEL
-from tfsono.commands.scans import add_scan_arguments, run_on_scans
+from tfsono.assess.defaults import (
+    DEFAULT_HEAD_MODEL,
+    DEFAULT_LIVER_MODEL,
+    DEFAULT_PLANE_MODEL,
+    DEFAULT_REPEAT_SHARE,
+)
+from tfsono.commands.scans import add_pixel_size_argument, add_scan_arguments, run_on_scans
 
 
 def add_parser(commands: Any) -> None:
@@ -24,8 +29,36 @@ def add_parser(commands: Any) -> None:
     )
     head.set_defaults(run=run_head)
 
+    plane = kinds.add_parser("plane", help="which standard plane does an ultrasound frame show?")
+    add_scan_arguments(plane, DEFAULT_PLANE_MODEL)
+    plane.set_defaults(run=run_plane)
+
+    liver = kinds.add_parser("liver", help="has motion spoilt an axial T2 MR series of the liver?")
+    add_scan_arguments(liver, DEFAULT_LIVER_MODEL)
+    add_pixel_size_argument(liver)
+    liver.add_argument(
+        "--repeat-share",
+        type=float,
+        default=DEFAULT_REPEAT_SHARE,
+        metavar="SHARE",
+        help="repeat if more of the assessable slices than this are non-diagnostic (default: %(default)s)",
+    )
+    liver.set_defaults(run=run_liver)
+
 
 def run_head(args: argparse.Namespace) -> int:
     from tfsono.assess.head_verdict import HeadAssessor
 
     return run_on_scans(args, lambda: HeadAssessor(args.model, args.pass_mark))
+
+
+def run_liver(args: argparse.Namespace) -> int:
+    from tfsono.assess.liver_slices import LiverAssessor
+
+    return run_on_scans(args, lambda: LiverAssessor(args.model, args.repeat_share, args.pixel_size))
+
+
+def run_plane(args: argparse.Namespace) -> int:
+    from tfsono.assess.plane_label import PlaneAssessor
+
+    return run_on_scans(args, lambda: PlaneAssessor(args.model))

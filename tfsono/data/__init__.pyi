@@ -1,6 +1,8 @@
 from . import labels as labels
 from . import readers as readers
+from .abdomen import abdomen_phantom as abdomen_phantom
 from .augment import Augmentation as Augmentation
+from .decoys import decoy as decoy
 from .labels import ClassifiedFrame as ClassifiedFrame
 from .labels import LabelledFrame as LabelledFrame
 from .labels import MaskedFrame as MaskedFrame
@@ -10,6 +12,7 @@ from .labels import read_classes as read_classes
 from .labels import read_masks as read_masks
 from .labels import split_by_patient as split_by_patient
 from .labels import write_coco as write_coco
+from .motion import simulate_motion as simulate_motion
 from .phantoms import head_phantom as head_phantom
 from .pipelines import classification_dataset as classification_dataset
 from .pipelines import detection_dataset as detection_dataset

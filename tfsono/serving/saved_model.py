@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfsono.errors import InputError
 from tfsono.files import PathLike, atomic_path
 from tfsono.serving.decoding import decode_frame
 from tfsono.serving.versions import next_version
@@ -21,18 +22,24 @@ def export(model: ZooModel, folder: PathLike, precision: str = "float32") -> Pat
 
     `serving_default` takes `images`, a batch of PNG, JPEG or BMP files' bytes of any sizes, and `arrays`
     takes `images` `(batch, height, width, 1 or 3)`. Both return what `predict` does; an output of the
-    frame's size is padded with zeros to the batch's largest. A model's further inputs go beside `images`.
+    frame's size is padded with zeros to the batch's largest. A model's further inputs go beside `images`;
+    optional ones, such as `spacing_mm`, only in the signature `arrays_with_options`.
 
     Args:
         precision: `"mixed_bfloat16"` is faster on a server whose CPU has it, and far slower elsewhere.
     """
+    if obstacle := model.export_obstacle():
+        raise InputError(f"{model.identity} cannot be exported: {obstacle}")
     if model.precision != precision:
         model = model.copy(precision)
     signature = model.input_signature()
-    array_specs = signature if isinstance(signature, dict) else {"images": signature}
+    all_specs = signature if isinstance(signature, dict) else {"images": signature}
+    array_specs = {name: spec for name, spec in all_specs.items() if name not in model.optional_inputs}
     file_specs = {**array_specs, "images": tf.TensorSpec([None], tf.string, name="images")}
 
     def from_arrays(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        for name in all_specs.keys() - inputs.keys():
+            inputs[name] = tf.zeros([tf.shape(inputs["images"])[0], *all_specs[name].shape[1:]])
         return model.traced()(inputs if isinstance(signature, dict) else inputs["images"])
 
     def from_files(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -46,6 +53,9 @@ def export(model: ZooModel, folder: PathLike, precision: str = "float32") -> Pat
         "serving_default": tf.function(from_files, autograph=False).get_concrete_function(**file_specs),
         "arrays": tf.function(from_arrays, autograph=False).get_concrete_function(**array_specs),
     }
+    if model.optional_inputs:
+        with_options = tf.function(from_arrays, autograph=False).get_concrete_function(**all_specs)
+        signatures["arrays_with_options"] = with_options
     target = next_version(folder)
     with atomic_path(target) as draft:
         tf.saved_model.save(

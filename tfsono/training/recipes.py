@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import pkgutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,22 @@ from tfsono.errors import InputError
 
 # Each is a function from a `Job` to a trained model.
 RECIPES = {
+    "heart_planes": "tfsono.training.planes:heart_planes",
+    "fetal_planes_svm": "tfsono.training.planes:fetal_planes_svm",
+    "fetal_planes_cnn": "tfsono.training.planes:fetal_planes_cnn",
+    "resnet18": "tfsono.training.planes:resnet18",
+    "sononet32": "tfsono.training.planes:sononet32",
     "transthalamic_frcnn": "tfsono.training.head_detectors:transthalamic_frcnn",
+    "transthalamic_fast_rcnn": "tfsono.training.head_detectors:transthalamic_fast_rcnn",
+    "transthalamic_yolov2": "tfsono.training.head_detectors:transthalamic_yolov2",
+    "faster_rcnn": "tfsono.training.head_detectors:faster_rcnn",
+    "faster_rcnn_alternating": "tfsono.training.head_detectors:faster_rcnn_alternating",
+    "fast_rcnn": "tfsono.training.head_detectors:fast_rcnn",
+    "yolov2": "tfsono.training.head_detectors:yolov2",
+    "liver_unet": "tfsono.training.liver:liver_unet",
+    "liver_patch_classifier": "tfsono.training.liver:liver_patch_classifier",
+    "liver_quality": "tfsono.training.liver:liver_quality",
+    "head_unet": "tfsono.training.head_outline:head_unet",
 }
 
 
@@ -35,6 +51,19 @@ class Job:
     class_name: str | None = None
     steps: int | None = None
     seed: int = 0
+
+    def train_and_val(self, read: Callable[[Path], list[Any]]) -> tuple[list[Any], list[Any]]:
+        """The records to fit on and to choose on, read by `read`. They share no patient."""
+        from tfsono.data.labels import splits
+
+        records = read(self.labels)
+        train = splits.select_if_split(records, "train")
+        if self.val:
+            val = splits.select_if_split(read(self.val), "val")
+        elif not (val := [record for record in records if record.split == "val"]) or val == train:
+            train, val = splits.split_by_patient(train, (0.85, 0.15), seed=self.seed)
+        splits.check_disjoint(train, val)
+        return train, val
 
     def checkpoint(self, stage: str) -> Path:
         """Its name depends on the job and its label files, so that a changed job starts afresh."""

@@ -11,7 +11,13 @@ from tfsono.errors import InputError
 FOLDER = Path(weights.__file__).parent
 
 # Names that users will try and that no open data can support: what `load` says instead.
-UNSHIPPED: dict[str, str] = {}
+UNSHIPPED: dict[str, str] = {
+    "heart_planes": (
+        "no open data set has the five cardiac planes. Train it on your own frames with `tfsono train "
+        "heart_planes FOLDER_OR_CSV --out heart.keras`, or `zoo.build('heart_planes').fit(dataset)`. "
+        "fetal_planes_cnn knows the four-chamber view, as thorax"
+    ),
+}
 
 
 def list() -> builtins.list[str]:

@@ -15,6 +15,7 @@ class Classifier(ZooModel):
     """
 
     task = "classification"
+    label_smoothing = 0.0  # of the default loss
 
     def probabilities(self, images: tf.Tensor, training: bool) -> tf.Tensor:
         raise NotImplementedError
@@ -28,6 +29,13 @@ class Classifier(ZooModel):
     def loss_terms(self, images: Any, targets: tf.Tensor, training: bool) -> dict[str, tf.Tensor]:
         probabilities = self.probabilities(images, training)
         self.compute_metrics(images, targets, probabilities)
+        if self.label_smoothing and not self.loss:
+            wanted = tf.one_hot(tf.cast(tf.reshape(targets, [-1]), tf.int32), len(self.classes))
+            return {
+                "class": keras.losses.categorical_crossentropy(
+                    wanted, probabilities, False, self.label_smoothing
+                )
+            }
         loss = keras.losses.get(self.loss or "sparse_categorical_crossentropy")
         # A `Loss` object's `call` gives one value a frame; calling the object would average them.
         return {"class": getattr(loss, "call", loss)(targets, probabilities)}

@@ -1,0 +1,138 @@
+"""The heart paper's study on any labelled frames: its methods and its two sweeps, in folds by patient."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from sklearn.model_selection import StratifiedGroupKFold
+from tqdm import tqdm
+
+from tfsono import layers
+from tfsono.data import ClassifiedFrame
+from tfsono.data.readers import read_image
+from tfsono.errors import InputError
+from tfsono.evaluation.classification import figures
+from tfsono.training.planes import fit_network
+from tfsono.zoo.frames import batches
+from tfsono.zoo.heart_planes import FEATURES, HeartPlanes, fused
+from tfsono.zoo.plane_networks import PlaneNetwork, ResNet18, SonoNet
+
+CELL_SIZES = range(20, 31, 2)
+VOCABULARIES = range(50, 601, 50)
+FEATURE_SETS = {
+    "LBP": ("lbp",),
+    "HOG": ("hog",),
+    "words": ("words",),
+    "LBP+HOG": ("lbp", "hog"),
+    "LBP+HOG+words": FEATURES,
+}
+NETWORKS: dict[str, type[PlaneNetwork]] = {"ResNet18": ResNet18, "SonoNet32": SonoNet}
+_BATCH_SIZE = 16
+_VOCABULARY_FRAMES = 256
+
+
+class Study:
+    """Each method's held-out prediction for every frame. What needs no fitting is computed once.
+
+    As in the source, the pipeline sees each frame once, with no mirrored or turned views.
+    """
+
+    def __init__(
+        self, frames: Sequence[ClassifiedFrame], classes: Sequence[str], folds: int = 5, **settings: Any
+    ) -> None:
+        self.frames = frames
+        self.pipeline = HeartPlanes(classes=classes, **settings)
+        self.truth = np.array([self.pipeline.classes.index(frame.label) for frame in frames])
+        self.patients = np.array([frame.patient or str(frame.image) for frame in frames])
+        if not 2 <= folds <= min(len(set(self.patients)), np.bincount(self.truth).max()):
+            raise InputError(f"{len(set(self.patients))} patients' frames cannot be cut into {folds} folds")
+        splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=self.pipeline.settings.seed)
+        self.folds = list(splitter.split(self.truth, self.truth, self.patients))
+        smooth = tf.function(
+            lambda images: self.pipeline.diffusion(self.pipeline.regions(images)),
+            [self.pipeline.input_signature()],
+            autograph=False,
+        )
+        stills = batches((read_image(frame.image) for frame in frames), _BATCH_SIZE, "uint8")
+        self.regions = np.concatenate([smooth(batch) for batch in stills])
+        self._unfitted, self._words = cache(self._unfitted), cache(self._words)  # type: ignore[method-assign]
+        self.classical = cache(self.classical)  # type: ignore[method-assign]
+
+    def _unfitted(self, layer: type[keras.Layer], *arguments: int) -> np.ndarray:
+        return _mapped(layer(*arguments), self.regions)
+
+    def _words(self, descriptor: str, words: int, fold: int) -> np.ndarray:
+        settings = self.pipeline.settings
+        if descriptor == "surf":
+            descriptors = self._unfitted(layers.SURF)
+        else:
+            descriptors = self._unfitted(layers.DenseSIFT, settings.descriptor_bin_size)
+        sample = np.random.default_rng(settings.seed).permutation(self.folds[fold][0])[:_VOCABULARY_FRAMES]
+        bag = layers.BagOfWords(words, settings.seed)
+        bag.adapt(descriptors[sample])
+        return _mapped(bag, descriptors)
+
+    def classical(self, features: tuple[str, ...], cell_size: int, words: int, descriptor: str) -> np.ndarray:
+        predicted = np.empty_like(self.truth)
+        pca_config, svm_config = self.pipeline.pca.get_config(), self.pipeline.svm.get_config()
+        for fold, (train, test) in enumerate(self.folds):
+            makers: dict[str, Callable[[], np.ndarray]] = {
+                "lbp": partial(self._unfitted, layers.LocalBinaryPattern, cell_size),
+                "hog": partial(self._unfitted, layers.HistogramOfGradients, cell_size),
+                "words": partial(self._words, descriptor, words, fold),
+            }
+            rows = fused({name: makers[name]() for name in features}).numpy()
+            pca, svm = layers.PCA.from_config(pca_config), layers.SVM.from_config(svm_config)
+            pca.adapt(rows[train])
+            svm.adapt(pca(rows[train]), self.truth[train], self.patients[train])
+            predicted[test] = np.argmax(svm(pca(rows[test])), axis=1)
+        return predicted
+
+    def network(self, build: Callable[..., PlaneNetwork], steps: int) -> np.ndarray:
+        predicted = np.empty_like(self.truth)
+        for train, test in self.folds:
+            with tempfile.TemporaryDirectory() as folder:
+                model = fit_network(
+                    build(classes=self.pipeline.classes),
+                    [self.frames[row] for row in train],
+                    steps,
+                    Path(folder, "fold.weights.h5"),
+                    self.pipeline.settings.seed,
+                )
+            predicted[test] = model.predict(read_image(self.frames[row].image) for row in test)["label"]
+        return predicted
+
+    def _trials(self, steps: int, surf: bool, sweeps: bool) -> Iterator[tuple[str, str, Callable[[], Any]]]:
+        settings = self.pipeline.settings
+        cell_size, words, descriptor = settings.cell_size, settings.words, settings.descriptor
+        # The networks come first, so that a failed download of ImageNet weights costs no work.
+        for name, build in NETWORKS.items() if steps else ():
+            yield "methods", name, partial(self.network, build, steps)
+        for name, features in FEATURE_SETS.items():
+            yield "methods", name, partial(self.classical, features, cell_size, words, descriptor)
+            if surf and "words" in features:
+                yield "methods", f"{name} (SURF)", partial(self.classical, features, cell_size, words, "surf")
+        for size in CELL_SIZES if sweeps else ():
+            yield "cell_size", str(size), partial(self.classical, FEATURES, size, words, descriptor)
+        for size in VOCABULARIES if sweeps else ():
+            yield "words", str(size), partial(self.classical, FEATURES, cell_size, size, descriptor)
+
+    def run(self, network_steps: int, surf: bool = False, sweeps: bool = True) -> dict[str, dict[str, Any]]:
+        """The figures of each trial, under `methods`, `cell_size` and `words`. 0 steps leaves the networks out."""
+        results: dict[str, dict[str, Any]] = {}
+        for part, name, predict in tqdm(list(self._trials(network_steps, surf, sweeps)), disable=None):
+            scores = figures(self.truth, predict(), self.pipeline.classes, self.patients.tolist())
+            results.setdefault(part, {})[name] = scores
+        return results
+
+
+def _mapped(layer: keras.Layer, inputs: np.ndarray) -> np.ndarray:
+    traced = tf.function(layer, [tf.TensorSpec([None, *inputs.shape[1:]])], autograph=False)
+    return np.concatenate(
+        [traced(inputs[row : row + _BATCH_SIZE]) for row in range(0, len(inputs), _BATCH_SIZE)]
+    )
