@@ -1,4 +1,4 @@
-"""The names that the fetal head models, their labels and their reports share."""
+"""The names that the models, their labels and their reports share."""
 
 STRUCTURE_NAMES = {
     "LS": "lateral sulcus",
@@ -12,6 +12,10 @@ REQUIRED_STRUCTURES = ("T", "CSP")
 PLANES = ("transthalamic", "transventricular", "transcerebellar", "other")
 STANDARD_PLANE = PLANES.index("transthalamic")
 DEFAULT_PASS_MARK = 4
+
+# Liver MRI
+SLICE_LABELS = ("diagnostic", "non-diagnostic")
+SLICE_VERDICTS = (*SLICE_LABELS, "not-assessable")
 
 
 def is_standard(plane: str, found: set[str], pass_mark: int = DEFAULT_PASS_MARK) -> bool:

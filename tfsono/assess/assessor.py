@@ -16,6 +16,7 @@ class Assessor(ABC, Generic[Result]):
     columns: ClassVar[tuple[str, ...]]  # of the table, the CSV and the page
     merit_name: ClassVar[str] = "quality"
     saves_pictures: ClassVar[bool] = True
+    lists_slices: ClassVar[bool] = False  # whether the table has each slice of a volume, or only the best
 
     def __init__(self, model: Any) -> None:
         self.model = model

@@ -9,8 +9,9 @@ from tfsono.assess.text import counted, printable, table
 
 
 def scan_table(run: Run[Any], scans: Sequence[ScanSummary]) -> str:
-    """A row for each still, and for the best frame of each clip or volume."""
-    rows = [[best.verdict, *best.cells.values(), str(best)] for scan in scans if (best := scan.best)]
+    """A row for each still, and for the best frame of each clip or volume, unless its slices are listed."""
+    shown = (row for scan in scans for row in (run.assessor.lists_slices and scan.slices) or [scan.best])
+    rows = [[row.verdict, *row.cells.values(), str(row)] for row in shown if row]
     return table([["verdict", *run.assessor.columns, "file"], *rows]) if rows else ""
 
 

@@ -40,6 +40,12 @@ def add_model_argument(parser: argparse.ArgumentParser, default: str | None) -> 
     )
 
 
+def add_pixel_size_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--pixel-size", type=float, metavar="MM", help="millimetres a pixel, in place of the files' own scale"
+    )
+
+
 def run_on_scans(args: argparse.Namespace, make_assessor: "Callable[[], Assessor[Any]]") -> int:
     """Assess `args.paths`, and give the exit status. `make_assessor` runs once TensorFlow has started."""
     from tfsono.assess import overview

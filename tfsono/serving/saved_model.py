@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfsono.errors import InputError
 from tfsono.files import PathLike, atomic_path
 from tfsono.serving.decoding import decode_frame
+from tfsono.serving.graph import Graph
 from tfsono.serving.versions import next_version
 from tfsono.serving.warmup import write_warmup
 from tfsono.zoo.model import ZooModel
@@ -28,40 +28,27 @@ def export(model: ZooModel, folder: PathLike, precision: str = "float32") -> Pat
     Args:
         precision: `"mixed_bfloat16"` is faster on a server whose CPU has it, and far slower elsewhere.
     """
-    if obstacle := model.export_obstacle():
-        raise InputError(f"{model.identity} cannot be exported: {obstacle}")
-    if model.precision != precision:
-        model = model.copy(precision)
-    signature = model.input_signature()
-    all_specs = signature if isinstance(signature, dict) else {"images": signature}
-    array_specs = {name: spec for name, spec in all_specs.items() if name not in model.optional_inputs}
-    file_specs = {**array_specs, "images": tf.TensorSpec([None], tf.string, name="images")}
+    graph = Graph(model, precision)
 
     def from_arrays(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        for name in all_specs.keys() - inputs.keys():
-            inputs[name] = tf.zeros([tf.shape(inputs["images"])[0], *all_specs[name].shape[1:]])
-        return model.traced()(inputs if isinstance(signature, dict) else inputs["images"])
+        return graph.model.traced()(graph.arguments(inputs))
 
     def from_files(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return _one_by_one(model, from_arrays, inputs)
+        return _one_by_one(graph.model, from_arrays, inputs)
 
-    # The bare variables, not the model: Keras would add a second copy of each, and the optimizer's state.
-    module = tf.Module()
-    module.weights = [weight.value for weight in model.weights]
-    module.classes = tf.Variable(model.classes, trainable=False)
-    signatures = {
-        "serving_default": tf.function(from_files, autograph=False).get_concrete_function(**file_specs),
-        "arrays": tf.function(from_arrays, autograph=False).get_concrete_function(**array_specs),
-    }
+    files = {"images": tf.TensorSpec([None], tf.string, name="images")}
+    offered = {"serving_default": (from_files, graph.needed_inputs | files), "arrays": (from_arrays, graph.needed_inputs)}
     if model.optional_inputs:
-        with_options = tf.function(from_arrays, autograph=False).get_concrete_function(**all_specs)
-        signatures["arrays_with_options"] = with_options
+        offered["arrays_with_options"] = (from_arrays, graph.all_inputs)
+    signatures = {
+        name: tf.function(function, autograph=False).get_concrete_function(**specs)
+        for name, (function, specs) in offered.items()
+    }
     target = next_version(folder)
     with atomic_path(target) as draft:
-        tf.saved_model.save(
-            module, str(draft), signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        )
-        write_warmup(draft, _warmup_inputs(array_specs))
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(graph.holder, str(draft), signatures, options)
+        write_warmup(draft, _warmup_inputs(graph.needed_inputs))
     return target
 
 

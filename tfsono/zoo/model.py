@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfsono.data.labels import check_disjoint
 from tfsono.errors import InputError
 from tfsono.zoo.frames import batches
 from tfsono.zoo.optimizer import FusedAdam
@@ -49,8 +50,9 @@ class ZooModel(keras.Model):
     input_dtype_name: ClassVar[str] = "uint8"
     loss_names: ClassVar[tuple[str, ...]] = ()
     validation_metrics: ClassVar[tuple[str, ...]] = ()
+    optional_inputs: ClassVar[tuple[str, ...]] = ()  # of `input_signature`; zeros stand for "not given"
     frame_sized_outputs: ClassVar[tuple[str, ...]] = ()  # `(batch, height, width, ...)`, such as a mask
-    # Layers whose weights' last axis runs over classes: (slots before the first class, slots a class).
+    # Layers, or single weights, whose last axis runs over classes: (slots before the first class, slots a class).
     class_layers: ClassVar[dict[str, tuple[int, int]]] = {}
     frames_per_call = 8
     tuning_rate = 3e-4
@@ -73,6 +75,7 @@ class ZooModel(keras.Model):
         # Under XLA these models are slower on a CPU, unmeasured on a GPU, and blind to a non-finite loss.
         self.supports_jit = False
         self._evaluating = False
+        self.active_losses = self.loss_names  # a schedule may train on some of them
         self.term_trackers = [keras.metrics.Mean(name=f"{term}_loss") for term in self.loss_names]
         # A plain function's cache is invisible to Keras, which would try to save a dictionary.
         traces: dict[Hashable, Callable[..., Any]] = {}
@@ -104,6 +107,10 @@ class ZooModel(keras.Model):
     def freeze_for_tuning(self) -> None:
         """Freeze what a small labelled set should not move."""
 
+    def export_obstacle(self) -> str | None:
+        """Why stock operations cannot express this model, if they cannot."""
+        return None
+
     def output_state(self) -> Hashable:
         """Whatever decides the set of outputs; `predict` is traced again when it changes."""
         return None
@@ -128,15 +135,16 @@ class ZooModel(keras.Model):
         Each frame's result is what it would be alone. An output whose size follows the frame's is a
         list when sizes differ. `options`, such as `pass_mark`, go to `call`.
         """
-        frames = batches(x, batch_size or self.frames_per_call, self.input_dtype_name)
-        return self.run_batches(frames, **options)
-
-    def run_batches(self, inputs: Iterator[Any], **options: Any) -> dict[str, Any]:
         traced = self.traced(**options)
+        inputs = self.input_batches(x, batch_size or self.frames_per_call)
         parts = [{key: value.numpy() for key, value in traced(batch).items()} for batch in inputs]
         if not parts:
             raise InputError("there are no frames to predict on")
         return {key: _joined([part[key] for part in parts]) for key in parts[0]}
+
+    def input_batches(self, x: Any, batch_size: int) -> Iterator[Any]:
+        """What `predict` was given, as batches that fit `input_signature`."""
+        return batches(x, batch_size, self.input_dtype_name)
 
     def input_signature(self) -> Any:
         return tf.TensorSpec([None, None, None, None], self.input_dtype_name, name="images")
@@ -158,9 +166,9 @@ class ZooModel(keras.Model):
         images, targets = self.unpack(data)
         with tf.GradientTape() as tape:
             terms = self.loss_terms(images, targets, training=True)
-            total = tf.add_n(
-                [tf.debugging.check_numerics(term, f"the {name} loss") for name, term in terms.items()]
-            )
+            muted = set(self.loss_names) - set(self.active_losses)
+            terms = {name: tf.zeros_like(term) if name in muted else term for name, term in terms.items()}
+            total = tf.add_n([tf.debugging.check_numerics(term, f"the {name} loss") for name, term in terms.items()])
             # Replicas' gradients are summed, and the last batch may leave some with fewer frames, or none.
             frames = tf.distribute.get_replica_context().all_reduce(
                 "sum", tf.cast(tf.size(total), tf.float32)
@@ -203,6 +211,14 @@ class ZooModel(keras.Model):
         self.identity = self.identity.partition("@")[0] + "@unsaved"
         if isinstance(x, tf.data.Dataset):
             kwargs.setdefault("shuffle", False)  # a dataset shuffles itself, and Keras would warn
+        if list(getattr(x, "classes", self.classes)) != self.classes:
+            raise InputError(
+                f"the dataset's classes are {list(x.classes)} and the model's {self.classes}; "
+                "make the dataset with classes=model.classes, or load the model with classes=[...]"
+            )
+        records = [getattr(part, "records", None) for part in (x, kwargs.get("validation_data"))]
+        if all(records):
+            check_disjoint(*records)
         return super().fit(x, *args, **kwargs)
 
     def evaluate(self, *args: Any, **kwargs: Any) -> Any:
@@ -235,7 +251,7 @@ class ZooModel(keras.Model):
         twin.identity = self.identity
         old_weights = self.named_weights()
         for name, weight in twin.named_weights().items():
-            layout = self.class_layers.get(name.rpartition("/")[0])
+            layout = self.class_layers.get(name) or self.class_layers.get(name.rpartition("/")[0])
             value = old_weights[name].numpy() if name in old_weights else None
             if layout and value is not None:
                 value = _moved(value, self.classes, weight.numpy(), twin.classes, *layout)
@@ -264,6 +280,18 @@ class ZooModel(keras.Model):
         for name, layer in leaf_layers(model):
             layer.trainable = name not in frozen
         return model
+
+    def get_compile_config(self) -> dict[str, Any]:
+        config = super().get_compile_config()
+        return config and {**config, "has_optimizer_state": self.optimizer is not None and self.optimizer.built}
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        # Keras always expects optimizer state, and warns about a model that was saved before any `fit`.
+        options = keras.saving.deserialize_keras_object(config)
+        has_optimizer_state = options.pop("has_optimizer_state")
+        self.compile(**options)
+        if has_optimizer_state:
+            self.optimizer.build(self.trainable_weights)
 
     def get_build_config(self) -> None:
         """There is none: the constructor builds the model."""

@@ -7,18 +7,19 @@ from tfsono.data.readers.volume import Volume
 from tfsono.errors import InputError
 
 
-def check_axial_mr(scan: Scan) -> None:
+def axial_mr_obstacle(scan: Scan) -> str | None:
+    """What the header says against it, if anything."""
     if scan.modality not in (None, "MR"):
-        raise InputError(f"{scan.file}: its modality is {scan.modality}; the liver models need MR")
+        return f"its modality is {scan.modality}; the liver models need MR"
     if scan.volume and scan.volume.orientation not in (None, "axial"):
-        raise InputError(
-            f"{scan.file}: its slices are {scan.volume.orientation}; the liver models need axial"
-        )
+        return f"its slices are {scan.volume.orientation}; the liver models need axial ones"
+    return None
 
 
 def axial_mr_volume(scan: Scan) -> Volume:
     """The scan's volume; for pictures, which have no header, a stack of them as they are."""
-    check_axial_mr(scan)
+    if obstacle := axial_mr_obstacle(scan):
+        raise InputError(f"{scan.file}: {obstacle}")
     if scan.volume:
         return scan.volume
     frames = list(scan.frames())

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tfsono.data import abdomen_phantom
+from tfsono.data.motion import HELD_OUT_KIND, KINDS, TRAINING_KINDS, shifted_lines, simulate_motion
+from tfsono.data.mr_appearance import OUTSIDE_ARTEFACTS, spoil_outside
+from tfsono.errors import InputError
+
+PHANTOM = abdomen_phantom(size=96)
+
+
+def moved(kind, strength_mm, seed=0, pixels=PHANTOM.image, **options):
+    rng = np.random.default_rng(seed)
+    return simulate_motion(pixels, PHANTOM.spacing_mm, kind, strength_mm, rng, **options)
+
+
+@given(st.sampled_from(KINDS), st.integers(8, 96), st.integers(8, 96), st.integers(0, 99))
+def test_no_motion_gives_the_slice_back(kind, height, width, seed):
+    pixels = PHANTOM.image[:height, :width]
+    np.testing.assert_allclose(moved(kind, 0, seed, pixels), pixels, atol=0.01)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_one_shift_for_every_line_moves_the_slice(axis):
+    pixels = PHANTOM.image[:80]
+    shifts = np.tile([3, -5], (pixels.shape[axis], 1))
+    np.testing.assert_allclose(
+        shifted_lines(pixels, shifts, axis), np.roll(pixels, (3, -5), (0, 1)), atol=0.05
+    )
+
+
+def test_a_shift_of_every_other_line_lays_ghosts_half_a_field_away():
+    point = np.zeros((16, 16), np.float32)
+    point[2, 5] = 1
+    expected = np.zeros((16, 16))
+    expected[np.ix_([2, 10], [5, 8])] = 0.5
+    np.testing.assert_allclose(
+        shifted_lines(point, np.tile([[0, 0], [0, 3]], (8, 1)), 0), expected, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_damage_grows_with_the_strength(kind):
+    errors = [np.abs(moved(kind, strength) - PHANTOM.image).mean() for strength in (0.5, 2, 8)]
+    assert 0 < errors[0] < errors[1] < errors[2]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_ghosts_lie_along_the_phase_axis(kind):
+    blob = np.exp(-((np.indices((96, 96)) - 48) ** 2).sum(axis=0) / 18)  # a sharp edge would ring both ways
+    down, across = (moved(kind, 4, pixels=blob, phase_axis=axis) for axis in (0, 1))
+    assert down[:25].sum() > 10 * down[:, :25].sum()
+    assert across[:, :25].sum() > 10 * across[:25].sum()
+
+
+def test_the_held_out_kind_is_not_trained_on():
+    assert HELD_OUT_KIND not in TRAINING_KINDS
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_blank_slice_stays_blank(kind):
+    assert not moved(kind, 5, pixels=np.zeros((32, 32))).any()
+
+
+@pytest.mark.parametrize("artefact", OUTSIDE_ARTEFACTS)
+def test_outside_artefacts_spare_the_liver(artefact):
+    spoilt = spoil_outside(*PHANTOM, artefact, np.random.default_rng(0))
+    np.testing.assert_array_equal(spoilt[PHANTOM.liver], PHANTOM.image[PHANTOM.liver])
+    assert np.abs(spoilt - PHANTOM.image).max() > 50
+
+
+@pytest.mark.parametrize(
+    "arguments", [("sneeze", 1), ("drift", -1), ("drift", np.nan), ("drift", 1, 0, np.ones(9))]
+)
+def test_bad_arguments_are_refused(arguments):
+    with pytest.raises(InputError):
+        moved(*arguments)

@@ -1,0 +1,122 @@
+"""Reading labels of MR slices: masks, a radiologist's grades, or both."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from tfsono.anatomy import SLICE_LABELS
+from tfsono.data.labels.fields import parse_number, parse_split, squeeze
+from tfsono.data.labels.masks import read_mask
+from tfsono.data.labels.reading import Reading, ReadOptions
+from tfsono.data.labels.records import Record
+from tfsono.data.readers import Volume
+from tfsono.data.readers.axial import axial_mr_volume
+from tfsono.data.readers.sources import open_scan
+from tfsono.errors import InputError
+from tfsono.files import PathLike
+
+_USUAL_FIELD_MM = 400.0
+_GRADES = {"diagnostic": 0, "d": 0, "nondiagnostic": 1, "nd": 1}
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledSlice(Record):
+    """One slice of the scan `image`, in the standard view.
+
+    Attributes:
+        index: Its place along the stack, as `tfsono assess liver` counts.
+        pixels: float32, in the scan's own intensities.
+        spacing_mm: Between rows and between columns, if the scan says.
+        mask: bool, if the labels give one.
+        label: "diagnostic" or "non-diagnostic", if the labels say.
+    """
+
+    index: int
+    pixels: np.ndarray = field(repr=False)
+    spacing_mm: tuple[float, float] | None
+    mask: np.ndarray | None = field(repr=False)
+    label: str | None
+
+    @property
+    def likely_spacing_mm(self) -> tuple[float, float]:
+        """The spacing; where the scan states none, that of a usual field of view."""
+        return self.spacing_mm or (_USUAL_FIELD_MM / max(self.size),) * 2
+
+
+def read_slices(path: PathLike, **options: Unpack[ReadOptions]) -> list[LabelledSlice]:
+    """Read and check a CSV whose `image` is a NIfTI file, a folder of one DICOM series, or one slice.
+
+    It has a `mask` column, a `label` column (diagnostic or non-diagnostic; D or ND), or both. A row stands
+    for every slice of its scan, unless a `slice` column names one, counted from 0 at the feet.
+
+    Raises:
+        InputError: It lists every bad label, by file and line.
+    """
+    reading = Reading(path, **options)
+    load = cache(_read_scan)
+    slices: dict[tuple[Path, int], LabelledSlice] = {}
+    with reading.problems.at(reading.path):
+        if reading.path.is_dir():
+            raise InputError("is a folder; give a CSV with an image column, and a mask or label column")
+        for origin, cells in reading.rows(reading.path):
+            with reading.problems.at(origin):
+                image = _locate(reading, reading.text(cells, "image"))
+                volume, mask_name = load(image), reading.text(cells, "mask")
+                masks = _read_masks(_locate(reading, mask_name, mask=True), volume) if mask_name else None
+                label, split = _grade(reading.value(cells, "label")), reading.value(cells, "split")
+                if masks is None and label is None:
+                    raise InputError("has neither a mask nor a label")
+                for index in _indices(cells.get("slice", ""), len(volume.voxels)):
+                    if (image, index) in slices:
+                        raise InputError(f"its slice is already labelled ({slices[image, index].origin})")
+                    slices[image, index] = LabelledSlice(
+                        image,
+                        volume.voxels.shape[1:],
+                        index,
+                        volume.voxels[index],
+                        volume.pixel_spacing_mm,
+                        None if masks is None else masks[index],
+                        label,
+                        patient=reading.value(cells, "patient"),
+                        split=parse_split(split) if split else None,
+                        columns=cells,
+                        origin=origin,
+                    )
+    return reading.finish(list(slices.values()))
+
+
+def _locate(reading: Reading, name: str, mask: bool = False) -> Path:
+    beside = ((None if mask else reading.images) or reading.folder) / name
+    return (beside if name and beside.exists() else reading.locate(name, reading.path, mask=mask)).resolve()
+
+
+def _read_scan(path: Path) -> Volume:
+    volume = axial_mr_volume(open_scan(path))
+    volume.raise_problems()
+    return volume
+
+
+def _read_masks(path: Path, scan: Volume) -> np.ndarray:
+    volume = open_scan(path).volume
+    masks = read_mask(path)[None] if volume is None else volume.voxels > 0
+    if masks.shape != scan.voxels.shape:
+        raise InputError(f"the mask has shape {masks.shape}, but the scan {scan.voxels.shape}")
+    return masks
+
+
+def _grade(text: str | None) -> str | None:
+    if text is not None and squeeze(text) not in _GRADES:
+        raise InputError(f"the label must be {' or '.join(SLICE_LABELS)} (D or ND)")
+    return None if text is None else SLICE_LABELS[_GRADES[squeeze(text)]]
+
+
+def _indices(text: str, count: int) -> range:
+    if not text:
+        return range(count)
+    number = parse_number(text, "the slice")
+    if number not in range(count):
+        raise InputError(f"the slice must be a whole number from 0 to {count - 1}")
+    return range(int(number), int(number) + 1)

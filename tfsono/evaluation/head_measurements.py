@@ -1,0 +1,60 @@
+"""How far the measurements from a head's outline are from a sonographer's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfsono.data.labels import MaskedFrame
+from tfsono.data.labels.fields import is_blank, parse_number
+from tfsono.ellipses import fit_ellipse
+from tfsono.errors import InputError
+from tfsono.evaluation.intervals import bootstrap_interval
+from tfsono.evaluation.overlap import dice_summary
+
+
+def measurement_figures(
+    frames: Sequence[MaskedFrame], found: Sequence[np.ndarray], wanted: Sequence[np.ndarray]
+) -> dict[str, Any]:
+    """The fitted ellipses' Dice, and their errors in mm on the frames that have a `pixel_size_mm` column.
+
+    The circumference is held against the `hc_mm` column if there is one; all else against the ellipse of
+    the label's mask. A head that gets no ellipse has Dice 0, and is counted as missed.
+    """
+    filled, errors, patients, missed = [], [], [], 0
+    for frame, mask, truth in zip(frames, found, wanted, strict=True):
+        ellipse, reference = fit_ellipse(mask), fit_ellipse(truth)
+        filled.append(ellipse.filled(mask.shape) if ellipse else np.zeros(mask.shape, bool))
+        missed += bool(reference and not ellipse)
+        if ellipse and reference and (pixel_mm := _number(frame, "pixel_size_mm")):
+            reference_mm = np.multiply(reference.lengths, pixel_mm)
+            reference_mm[0] = _number(frame, "hc_mm") or reference_mm[0]
+            errors.append(np.multiply(ellipse.lengths, pixel_mm) - reference_mm)
+            patients.append(frame.patient)
+    figures = {
+        "dice of the ellipse": dice_summary(filled, wanted, range(len(frames))),
+        "heads missed": missed,
+    }
+    return figures | ({"error in mm": _error_table(np.array(errors), patients)} if errors else {})
+
+
+def _number(frame: MaskedFrame, column: str) -> float | None:
+    text = frame.columns.get(column, "")
+    try:
+        return None if is_blank(text) else parse_number(text, column)
+    except InputError as error:
+        raise InputError(f"{frame.origin}: {error}") from None
+
+
+def _error_table(errors: np.ndarray, patients: Sequence[str | None]) -> dict[str, Any]:
+    absolute = bootstrap_interval(lambda rows: np.abs(errors[rows]).mean(axis=0), patients)
+    return {
+        name: {
+            "mean_absolute": absolute.value[column],
+            "interval": [absolute.low[column], absolute.high[column]],
+            "bias": errors[:, column].mean(),
+            "worst": np.abs(errors[:, column]).max(),
+            "n": len(errors),
+        }
+        for column, name in enumerate(("hc", "bpd", "ofd"))
+    }

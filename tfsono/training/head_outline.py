@@ -1,0 +1,94 @@
+"""The recipe for `head_unet`."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import tensorflow as tf
+from sklearn.linear_model import LogisticRegression
+
+from tfsono.anatomy import PLANES
+from tfsono.data.augment import Augmentation
+from tfsono.data.labels import ClassifiedFrame, MaskedFrame, read_classes, read_masks
+from tfsono.data.labels.splits import select_if_split
+from tfsono.data.pipelines import classification_dataset, segmentation_dataset
+from tfsono.errors import InputError
+from tfsono.training.recipes import Job
+from tfsono.training.segmenters import train_unet
+from tfsono.zoo.unet import UNet
+
+_STEPS = 3600
+_AUGMENTATION = Augmentation(rotation_degrees=25, zoom=(0.8, 1.15), stretch=0.12, shift=0.08)
+_HEAD_LABELS = (*PLANES[:3], "brain_other", "brain", "head")
+_PRESENCE_MASKED_FRAMES = 300
+
+
+def head_unet(job: Job) -> UNet:
+    """Learns from frames with filled skull masks.
+
+    `--also` takes class labels, from which it learns to tell a head from other round things. The three head
+    planes, `brain_other`, `brain` and `head` are heads, and every other class is none.
+    """
+    train = job.train_and_val(read_masks)[0]
+    classified = [frame for path in job.also for frame in select_if_split(read_classes(path), "train")]
+    if classified and all(_shows_head(frame) for frame in classified):
+        raise InputError(f"{job.also[0]}: every frame shows a head; some must show something else")
+    # The loop asks for a new stream at each checkpoint, and arrays need no second decoding.
+    frames = _decoded(train)
+
+    def batches_from(step: int) -> tf.data.Dataset:
+        return segmentation_dataset(
+            frames, batch_size=8, augment=_AUGMENTATION, seed=job.seed, repeat=True, start_batch=step
+        )
+
+    settings = {"classes": ["head"], "view": "close_up", "mirror": True, "widths": (128, 96, 64, 32)}
+    model = train_unet(job, batches_from, _STEPS, name="head_unet", **settings)
+    if classified:
+        _fit_presence(model, train, classified, job.seed)
+    return model
+
+
+def _decoded(frames: Sequence[MaskedFrame]) -> tuple[np.ndarray, np.ndarray]:
+    images, masks = zip(*segmentation_dataset(frames, augment=False).as_numpy_iterator(), strict=True)
+    return np.concatenate(images), np.concatenate(masks)
+
+
+def _shows_head(frame: ClassifiedFrame) -> bool:
+    return frame.label.casefold() in _HEAD_LABELS
+
+
+def _fit_presence(
+    model: UNet, masked: Sequence[MaskedFrame], classified: Sequence[ClassifiedFrame], seed: int
+) -> None:
+    """Fit the layer that says whether the outlined thing is a head, on the finished network's features."""
+    unmirrored = model.copy(mirror=False)  # half the work, and nearly the same features
+    describe = tf.function(
+        lambda images: unmirrored.last_look(images).features,
+        input_signature=[model.input_signature()],
+        autograph=False,
+    )
+    names = ("no head", "head")
+    frames = [
+        dataclasses.replace(frame, label=names[_shows_head(frame)], declared_classes=names)
+        for frame in classified
+    ]
+    chosen = masked[:: -(-len(masked) // _PRESENCE_MASKED_FRAMES)]
+    options = {"batch_size": 8, "augment": _AUGMENTATION, "seed": seed}
+    batches = [
+        *classification_dataset(frames, names, absent_ok=True, split="all", **options),
+        *((images, np.any(masks, (1, 2, 3))) for images, masks in segmentation_dataset(chosen, **options)),
+        *((images, np.zeros(len(images))) for images in _non_scans(np.random.default_rng(seed))),
+    ]
+    features = np.concatenate([describe(images) for images, _ in batches])
+    is_head = np.concatenate([labels for _, labels in batches]) > 0
+    mean, spread = features.mean(axis=0), features.std(axis=0) + 0.1 * features.std()
+    fitted = LogisticRegression(C=0.1, max_iter=500).fit((features - mean) / spread, is_head)
+    kernel = fitted.coef_[0] / spread
+    model.presence.set_weights([kernel[:, None], fitted.intercept_ - mean @ kernel])
+
+
+def _non_scans(rng: np.random.Generator) -> Iterable[np.ndarray]:
+    """Flat frames, and noise of every grain."""
+    for cells in (1, 2, 4, 8, 16, 32, 64, 256):
+        noise = tf.image.resize(rng.uniform(0, 255, (6, cells, cells, 1)), (256, 320), "bicubic").numpy()
+        yield np.clip(noise * np.linspace(0, 1, 6)[:, None, None, None], 0, 255).astype(np.uint8)

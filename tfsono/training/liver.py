@@ -1,0 +1,88 @@
+"""Recipes for the liver entries. Their labels are a CSV that `read_slices` reads."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TypeVar
+
+from tfsono.data.labels.slices import LabelledSlice, read_slices
+from tfsono.errors import InputError
+from tfsono.evaluation.slice_quality import fit_cutoff
+from tfsono.training.liver_streams import crop_stream, slice_stream
+from tfsono.training.loop import fit_resumably
+from tfsono.training.recipes import Job
+from tfsono.training.segmenters import train_unet
+from tfsono.zoo.liver_quality import LiverQuality
+from tfsono.zoo.loading import load
+from tfsono.zoo.patch_classifier import PatchClassifier
+from tfsono.zoo.unet import UNet
+
+Part = TypeVar("Part", UNet, PatchClassifier)
+
+_UNET_STEPS = 2600
+_PATCH_STEPS = 3000
+_TRAINING_MIN_SHARE = 0.6  # a patch that is 80% liver may show no more than this once the rim is blanked
+
+
+def liver_unet(job: Job) -> UNet:
+    """Learns from the slices that have masks."""
+    train = [one for one in job.train_and_val(read_slices)[0] if one.mask is not None]
+    if not train:
+        raise InputError(f"{job.labels}: no training slice has a mask")
+    stream = slice_stream(train, batch_size=8, seed=job.seed)
+    return train_unet(job, stream, _UNET_STEPS, name="liver_unet", classes=["liver"], view="body")
+
+
+def liver_patch_classifier(job: Job) -> PatchClassifier:
+    """Learns from simulated motion; or, starting from the shipped entry, from the slices that have a label.
+
+    Slices without masks get those of `--also UNET.keras`, or of `liver_unet`.
+    """
+    return _train_patches(job, job.train_and_val(read_slices)[0])
+
+
+def liver_quality(job: Job) -> LiverQuality:
+    """Trains a patch classifier as above, joins it to the U-Net, and fits the cut-off on the val patients.
+
+    `--also` takes a trained U-Net, a trained patch classifier, or both.
+    """
+    train, val = job.train_and_val(read_slices)
+    if any(one.label for one in train) and len({one.label for one in val} - {None}) < 2:
+        raise InputError(f"{job.val or job.labels}: the cut-off needs val slices of both labels")
+    model = LiverQuality.joining(_segmenter(job), _given(job, PatchClassifier) or _train_patches(job, train))
+    fit_cutoff(model, val)
+    return model
+
+
+def _given(job: Job, kind: type[Part]) -> Part | None:
+    models = {path: load(path) for path in job.also}
+    for path, model in models.items():
+        if not isinstance(model, PatchClassifier) and getattr(model.settings, "view", None) != "body":
+            raise InputError(f"{path}: not a model from the liver_unet or liver_patch_classifier recipe")
+    return next((model for model in models.values() if isinstance(model, kind)), None)
+
+
+def _segmenter(job: Job) -> UNet:
+    return _given(job, UNet) or load("liver_unet")
+
+
+def _train_patches(job: Job, train: Sequence[LabelledSlice]) -> PatchClassifier:
+    graded = [one for one in train if one.label]
+    model = load("liver_patch_classifier") if graded else PatchClassifier(name="liver_patch_classifier")
+    model, min_share = model.copy(min_share=_TRAINING_MIN_SHARE, frozen=[]), model.settings.min_share
+    if graded:
+        model.freeze_for_tuning()
+    fit_resumably(
+        model,
+        crop_stream(_with_masks(job, graded or train), pairs=4, seed=job.seed),
+        steps=job.steps or _PATCH_STEPS,
+        peak_rate=1e-3 if graded else 3e-3,
+        checkpoint=job.checkpoint("patches"),
+    )
+    return model.copy(min_share=min_share)
+
+
+def _with_masks(job: Job, slices: Sequence[LabelledSlice]) -> list[LabelledSlice]:
+    bare = [one for one in slices if one.mask is None]
+    masks = _segmenter(job).predict([one.pixels for one in bare])["mask"] if bare else []
+    found = [dataclasses.replace(one, mask=mask > 0) for one, mask in zip(bare, masks, strict=True)]
+    return [one for one in slices if one.mask is not None] + found

@@ -1,0 +1,32 @@
+"""What the U-Net recipes share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from tfsono.training.imagenet import load_resnet18
+from tfsono.training.loop import fit_resumably
+from tfsono.training.recipes import Job
+from tfsono.zoo.resnet_blocks import PREFIX
+from tfsono.zoo.unet import UNet
+
+# These find edges well as they are, and hold half of a training step's memory traffic.
+_FROZEN = (f"{PREFIX}conv1", f"{PREFIX}layer1")
+
+
+def train_unet(job: Job, batches_from: Callable[[int], tf.data.Dataset], steps: int, **settings: Any) -> UNet:
+    """A U-Net of these settings, trained from ImageNet's ResNet18."""
+    model = UNet(**settings)
+    load_resnet18(model.network)
+    for layer in model.network.layers:
+        layer.trainable = not layer.name.startswith(_FROZEN)
+    fit_resumably(
+        model,
+        batches_from,
+        steps=job.steps or steps,
+        peak_rate=1e-3,
+        trunk_rate=0.3,
+        checkpoint=job.checkpoint("unet"),
+    )
+    return model
