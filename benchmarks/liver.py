@@ -61,7 +61,7 @@ def main() -> None:
 
     fast, slow = best_seconds(in_one_pass), best_seconds(patch_by_patch)
     print(
-        f"{len(patches)} patches: dense {1000 * fast:.1f} ms, batched {1000 * slow:.1f} ms, {slow / fast:.0f}x"
+        f"{len(patches)} patches: dense {1000 * fast:.1f} ms, apart {1000 * slow:.1f} ms, {slow / fast:.0f}x"
     )
     print(f"largest difference in probability: {np.abs(in_one_pass() - patch_by_patch()).max():.1e}")
 

@@ -37,9 +37,10 @@ class Ellipse(NamedTuple):
 
     def scaled(self, row_spacing: float, column_spacing: float) -> "Ellipse":
         """The same ellipse in other units. Where pixels are not square, its axes turn as well."""
-        directions, lengths, _ = np.linalg.svd((self.semi_axes_xy * (column_spacing, row_spacing)).T)
+        directions, (major, minor), _ = np.linalg.svd((self.semi_axes_xy * (column_spacing, row_spacing)).T)
         angle = math.degrees(math.atan2(directions[1, 0], directions[0, 0])) % 180
-        return Ellipse(self.centre_x * column_spacing, self.centre_y * row_spacing, *lengths.tolist(), angle)
+        x, y = self.centre_x * column_spacing, self.centre_y * row_spacing
+        return Ellipse(x, y, float(major), float(minor), angle)
 
     def outline(self, points: int = 180) -> np.ndarray:
         """`(points, 2)` of (x, y)."""

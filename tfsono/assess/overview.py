@@ -10,8 +10,8 @@ from tfsono.assess.text import counted, printable, table
 
 def scan_table(run: Run[Any], scans: Sequence[ScanSummary]) -> str:
     """A row for each still, and for the best frame of each clip or volume, unless its slices are listed."""
-    shown = (row for scan in scans for row in (run.assessor.lists_slices and scan.slices) or [scan.best])
-    rows = [[row.verdict, *row.cells.values(), str(row)] for row in shown if row]
+    shown = [scan.slices if run.assessor.lists_slices and scan.slices else [scan.best] for scan in scans]
+    rows = [[row.verdict, *row.cells.values(), str(row)] for group in shown for row in group if row]
     return table([["verdict", *run.assessor.columns, "file"], *rows]) if rows else ""
 
 
@@ -41,6 +41,7 @@ def summary_record(run: Run[Any]) -> dict[str, Any]:
     return {
         "model": assessor.identity,
         "complete": not run.stopped,
+        **assessor.record(),
         "examinations": [group.to_dict() | assessor.conclusions(group) for group in examinations(run.scans)],
         "scans": [scan.to_dict() | assessor.conclusions(scan) for scan in run.scans if scan.kind != "still"],
         "errors": [{"file": failure.file, "error": failure.error} for failure in run.failures],

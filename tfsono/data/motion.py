@@ -134,7 +134,7 @@ def _breathing_field(shape: tuple[int, ...], rng: np.random.Generator) -> np.nda
 
 
 def _rolling_field(pixels: np.ndarray, spacing_mm: tuple[float, float]) -> np.ndarray:
-    rows, columns = np.indices(pixels.shape, np.float32)
+    rows, columns = np.mgrid[: pixels.shape[0], : pixels.shape[1]]
     body = pixels >= pixels.mean()
     down_mm = (rows - np.quantile(rows[body], 0.9)) * spacing_mm[0]
     right_mm = (columns - columns[body].mean()) * spacing_mm[1]

@@ -10,8 +10,8 @@ OUTSIDE_ARTEFACTS = ("band", "noise", "ghosts")
 
 def change_appearance(pixels: np.ndarray, liver_level: float, rng: np.random.Generator) -> np.ndarray:
     """Coil shading, contrast, sharpness and noise, on float32 `(height, width)`. The liver ends near 1."""
-    shading = np.exp(rng.normal(0, rng.uniform(0, 0.25), (3, 3))).astype(np.float32)
-    shading = cv2.resize(shading, pixels.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    knots = np.exp(rng.normal(0, rng.uniform(0, 0.25), (3, 3))).astype(np.float32)
+    shading = cv2.resize(knots, pixels.shape[::-1], interpolation=cv2.INTER_CUBIC)
     pixels = np.maximum(pixels * shading / liver_level, 0) ** np.float32(1.35 ** rng.uniform(-1, 1))
     if rng.random() < 0.5:
         sigma_x, sigma_y = rng.uniform(0.4, 0.9, 2)

@@ -9,8 +9,8 @@ def dice(found: Iterable[np.ndarray], wanted: Iterable[np.ndarray]) -> float:
     """Dice over these slices taken together, as a volume's is. NaN where both are empty: a miss scores 0."""
     shared = total = 0
     for one, other in zip(found, wanted, strict=True):
-        shared += np.count_nonzero(np.logical_and(one, other))
-        total += np.count_nonzero(one) + np.count_nonzero(other)
+        shared += int(np.count_nonzero(np.logical_and(one, other)))
+        total += int(np.count_nonzero(one) + np.count_nonzero(other))
     return 2 * shared / total if total else np.nan
 
 

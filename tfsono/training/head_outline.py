@@ -11,6 +11,7 @@ from tfsono.anatomy import PLANES
 from tfsono.data.augment import Augmentation
 from tfsono.data.labels import ClassifiedFrame, MaskedFrame, read_classes, read_masks
 from tfsono.data.labels.splits import select_if_split
+from tfsono.data.options import DatasetOptions
 from tfsono.data.pipelines import classification_dataset, segmentation_dataset
 from tfsono.errors import InputError
 from tfsono.training.recipes import Job
@@ -73,7 +74,7 @@ def _fit_presence(
         for frame in classified
     ]
     chosen = masked[:: -(-len(masked) // _PRESENCE_MASKED_FRAMES)]
-    options = {"batch_size": 8, "augment": _AUGMENTATION, "seed": seed}
+    options: DatasetOptions = {"batch_size": 8, "augment": _AUGMENTATION, "seed": seed}
     batches = [
         *classification_dataset(frames, names, absent_ok=True, split="all", **options),
         *((images, np.any(masks, (1, 2, 3))) for images, masks in segmentation_dataset(chosen, **options)),

@@ -36,7 +36,7 @@ _UNET_SETTINGS = ("canvas_size", "depths", "widths")
 class LiverSettings(Settings):
     """The joined model's options.
 
-    classes: of the patches. All but "diagnostic", or else the first, count as non-diagnostic.
+    classes: of the patches. All count against a slice but "diagnostic", or else the first other name.
     canvas_size, depths, widths: the U-Net's.
     patch_width: the patch classifier's `width`.
     window_size: the `(height, width)` around the liver that patches come from, in pixels of 1.5 mm.
@@ -137,7 +137,8 @@ class LiverQuality(ZooModel):
             return
         given = x.get("spacing_mm") if isinstance(x, Mapping) else None
         spacing_mm = np.asarray((0, 0) if given is None else given, np.float32)
-        if spacing_mm.ndim not in (1, 2) or spacing_mm.shape[-1] != 2 or not np.all(np.isfinite(spacing_mm)):
+        is_length = np.isfinite(spacing_mm).all() and (spacing_mm >= 0).all()
+        if spacing_mm.ndim not in (1, 2) or spacing_mm.shape[-1] != 2 or not is_length:
             raise InputError("spacing_mm must be (between rows, between columns), or one such pair a slice")
         start = 0
         for images in super().input_batches(x, batch_size):
@@ -168,7 +169,8 @@ class LiverQuality(ZooModel):
 
     def call(self, inputs: Any, training: bool = False) -> dict[str, tf.Tensor]:
         mask, logits, counted, placement = self._patches(inputs, training)
-        good = self.classes.index(SLICE_LABELS[0]) if SLICE_LABELS[0] in self.classes else 0
+        ranks = [(name != SLICE_LABELS[0], name == SLICE_LABELS[1]) for name in self.classes]
+        good = ranks.index(min(ranks))
         nd_probabilities = 1 - tf.nn.softmax(logits)[..., good]
         cells = _mean_over_cells(nd_probabilities, tf.cast(counted, tf.float32))
         patch_map = windows.restore(cells, windows.coarser(placement, STRIDE_PX), tf.shape(mask)[1:])
