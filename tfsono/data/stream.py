@@ -1,6 +1,7 @@
 """The seeded, resumable stream of batches under every dataset."""
 
 import itertools
+import os
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+_MAX_THREADS = 8  # the Python between OpenCV's calls leaves no work for more
 _ORDER_STREAM, _AUGMENT_STREAM = 0, 1
 
 
@@ -55,7 +57,11 @@ def batch_stream(
         return tf.nest.pack_sequence_as(example_spec, parts)
 
     spans = _endless_spans(batch_size, start_batch) if repeat else _epoch_spans(batch_size, count)
-    return spans.map(load, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True).prefetch(2)
+    # Closing an autotuned iterator waits, for up to a minute, until the tuning thread next wakes.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    return spans.map(load, num_parallel_calls=threads, deterministic=True).prefetch(2).with_options(options)
 
 
 def _endless_spans(batch_size: int, start_batch: int) -> tf.data.Dataset:

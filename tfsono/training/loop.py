@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -13,7 +14,7 @@ from tfsono.zoo.model import ZooModel
 from tfsono.zoo.optimizer import FusedAdam
 
 _STEPS_A_CHECKPOINT = 100
-_CHECKPOINTS_A_VALIDATION = 8
+_STEPS_A_VALIDATION = 800
 
 
 def fit_resumably(
@@ -39,23 +40,25 @@ def fit_resumably(
     if checkpoint.exists():
         model.load_weights(checkpoint)
     done = int(model.optimizer.iterations)
-    with tqdm(total=steps, initial=min(done, steps), unit="step", disable=None) as bar:
-        tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: bar.update())
-        while done < steps:
-            count = min(_STEPS_A_CHECKPOINT, steps - done)
-            history = model.fit(
-                batches_from(done).take(count), verbose=0, shuffle=False, callbacks=[tick]
-            ).history
-            figures = {name: values[-1] for name, values in history.items()}
-            done += count
+    if done >= steps:
+        return
+    with tqdm(total=steps, initial=done, unit="step", disable=None) as bar:
+
+        def after_step(batch: int, logs: dict[str, Any]) -> None:
+            bar.update()
+            step = done + batch + 1
+            if step % _STEPS_A_CHECKPOINT and step < steps:
+                return
             with atomic_path(checkpoint, overwrite=True) as draft:
                 model.save_weights(draft)
-            if validation is not None and (
-                done == steps or done % (_STEPS_A_CHECKPOINT * _CHECKPOINTS_A_VALIDATION) == 0
-            ):
+            if validation is not None and (step == steps or step % _STEPS_A_VALIDATION == 0):
                 scores = model.evaluate(validation, verbose=0, return_dict=True)
-                figures |= {f"val_{name}": value for name, value in scores.items()}
+                logs = logs | {f"val_{name}": value for name, value in scores.items()}
             bar.write(
-                f"step {done}: " + ", ".join(f"{name} {value:.3f}" for name, value in figures.items()),
+                f"step {step}: " + ", ".join(f"{name} {value:.3f}" for name, value in logs.items()),
                 sys.stderr,
             )
+            model.reset_metrics()
+
+        callback = keras.callbacks.LambdaCallback(on_train_batch_end=after_step)
+        model.fit(batches_from(done).take(steps - done), verbose=0, callbacks=[callback])
