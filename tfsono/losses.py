@@ -9,6 +9,12 @@ def smooth_l1(errors: tf.Tensor, cutoff: float = 1.0) -> tf.Tensor:
     return tf.where(size < cutoff, 0.5 * size * size / cutoff, size - 0.5 * cutoff)
 
 
+def focal(is_object: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    """Element-wise cross-entropy times the squared error (Lin et al., 2017): easy background counts little."""
+    wanted = tf.cast(is_object, logits.dtype)
+    return tf.nn.sigmoid_cross_entropy_with_logits(wanted, logits) * (wanted - tf.sigmoid(logits)) ** 2
+
+
 def masked_mean(values: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     """The mean along the last axis of the values that `mask` selects; 0 where it selects none."""
     total = tf.reduce_sum(tf.where(mask, values, 0.0), axis=-1)

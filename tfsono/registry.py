@@ -9,6 +9,7 @@ import wrapt
 from tfsono import layers
 
 ARCHITECTURES = {
+    "genital_region": "tfsono.zoo.genital_region:GenitalRegion",
     "heart_planes": "tfsono.zoo.heart_planes:HeartPlanes",
     "resnet18": "tfsono.zoo.plane_networks:ResNet18",
     "sononet32": "tfsono.zoo.plane_networks:SonoNet",

@@ -15,10 +15,16 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("model", metavar="MODEL", help="an entry's name or a .keras file")
     parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument(
+        "--format",
+        choices=("savedmodel", "litert"),
+        default="savedmodel",
+        help="litert is int8 (default: savedmodel)",
+    )
+    parser.add_argument(
         "--precision",
         choices=("float32", "mixed_bfloat16"),
         default="float32",
-        help="mixed_bfloat16 is faster only on a server whose CPU has it (default: float32)",
+        help="of a SavedModel; mixed_bfloat16 is faster only on a server whose CPU has it (default: float32)",
     )
     parser.set_defaults(run=run)
 
@@ -26,5 +32,8 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     start_tensorflow_quietly()
     model = tfsono.zoo.load(args.model, precision=args.precision)
-    print(tfsono.serving.export(model, args.folder, precision=args.precision))
+    if args.format == "litert":
+        print(tfsono.serving.export_litert(model, args.folder))
+    else:
+        print(tfsono.serving.export(model, args.folder, args.precision))
     return 0

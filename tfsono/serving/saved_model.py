@@ -1,5 +1,6 @@
 """The SavedModel export: stock TensorFlow operations only, which is all that TF Serving has."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,13 @@ import tensorflow as tf
 
 from tfsono.files import PathLike, atomic_path
 from tfsono.serving.decoding import decode_frame
-from tfsono.serving.graph import Graph
+from tfsono.serving.graph import Graph, holder_of
 from tfsono.serving.versions import next_version
 from tfsono.serving.warmup import write_warmup
 from tfsono.zoo.model import ZooModel
 
+logger = logging.getLogger(__name__)
+_SAVE_OPTIONS = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
 _WARMUP_SIZE = (480, 640)
 
 
@@ -28,6 +31,12 @@ def export(model: ZooModel, folder: PathLike, precision: str = "float32") -> Pat
     Args:
         precision: `"mixed_bfloat16"` is faster on a server whose CPU has it, and far slower elsewhere.
     """
+    if parts := model.exportable_parts():
+        logger.warning("%s is exported in part only: %s", model.identity, model.export_obstacle())
+        target = next_version(folder)
+        with atomic_path(target) as draft:
+            tf.saved_model.save(holder_of(model), str(draft), parts, _SAVE_OPTIONS)
+        return target
     graph = Graph(model, precision)
 
     def from_arrays(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -37,7 +46,10 @@ def export(model: ZooModel, folder: PathLike, precision: str = "float32") -> Pat
         return _one_by_one(graph.model, from_arrays, inputs)
 
     files = {"images": tf.TensorSpec([None], tf.string, name="images")}
-    offered = {"serving_default": (from_files, graph.needed_inputs | files), "arrays": (from_arrays, graph.needed_inputs)}
+    offered = {
+        "serving_default": (from_files, graph.needed_inputs | files),
+        "arrays": (from_arrays, graph.needed_inputs),
+    }
     if model.optional_inputs:
         offered["arrays_with_options"] = (from_arrays, graph.all_inputs)
     signatures = {
@@ -46,8 +58,7 @@ def export(model: ZooModel, folder: PathLike, precision: str = "float32") -> Pat
     }
     target = next_version(folder)
     with atomic_path(target) as draft:
-        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(graph.holder, str(draft), signatures, options)
+        tf.saved_model.save(graph.holder, str(draft), signatures, _SAVE_OPTIONS)
         write_warmup(draft, _warmup_inputs(graph.needed_inputs))
     return target
 

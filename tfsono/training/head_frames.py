@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -10,8 +11,11 @@ from sklearn.cluster import KMeans
 from tfsono import boxes as box_ops
 from tfsono.data.labels import LabelledFrame
 from tfsono.data.pipelines import detection_dataset
+from tfsono.data.readers import list_inputs, read_image
+from tfsono.zoo.detector import Detector
 
 _SAME_OBJECT_IOU = 0.3
+_SURE_OF_PLANE = 0.7
 _BOXED_FRAME_REPEATS = 3  # frames with no structure are learnt quickly
 
 
@@ -42,6 +46,20 @@ def with_second_opinion(
         )
 
     return [merged(frame) for frame in frames]
+
+
+def model_labelled(teacher: Detector, folder: Path) -> list[LabelledFrame]:
+    """The folder's stills, with what `teacher` finds in them, and the plane where it is sure."""
+    frames = []
+    for source in list_inputs(folder):
+        image = read_image(source.name)
+        out = {key: value[0] for key, value in teacher.predict(image).items()}
+        found = (out["labels"] >= 0) & (out["confidence"] >= teacher.thresholds[out["labels"]])
+        names = tuple(teacher.classes[label] for label in out["labels"][found])
+        probabilities = out["plane_probabilities"]
+        plane = teacher.planes[probabilities.argmax()] if probabilities.max() >= _SURE_OF_PLANE else None
+        frames.append(LabelledFrame(Path(source.name), image.shape, out["boxes"][found], names, plane=plane))
+    return frames
 
 
 def fit_anchors(frames: Sequence[LabelledFrame], canvas_size: Sequence[int], count: int) -> list[list[float]]:

@@ -11,6 +11,7 @@ from tfsono.errors import InputError
 
 # Each is a function from a `Job` to a trained model.
 RECIPES = {
+    "genital_region": "tfsono.training.audit:genital_region",
     "heart_planes": "tfsono.training.planes:heart_planes",
     "fetal_planes_svm": "tfsono.training.planes:fetal_planes_svm",
     "fetal_planes_cnn": "tfsono.training.planes:fetal_planes_cnn",

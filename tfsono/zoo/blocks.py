@@ -1,15 +1,21 @@
 """Small pieces that the networks are assembled from."""
 
+from functools import partial
+
 import keras
 from keras import layers
 
 
-def group_norm_conv(
-    x: keras.KerasTensor, filters: int, size: int, name: str, stride: int = 1
+def conv_block(
+    x: keras.KerasTensor, filters: int, size: int, name: str, stride: int = 1, leak: float = 0.0
 ) -> keras.KerasTensor:
-    """Convolution, group normalisation, ReLU. It learns from tiny batches, and treats each frame alone."""
+    """Convolution, batch normalisation, and a ReLU that passes `leak` of what is negative."""
     x = layers.Conv2D(filters, size, stride, padding="same", use_bias=False, name=name)(x)
-    return layers.ReLU()(layers.GroupNormalization(8, name=f"{name}_norm")(x))
+    x = layers.BatchNormalization(momentum=0.97, name=f"{name}_norm")(x)
+    return (layers.LeakyReLU(leak) if leak else layers.ReLU())(x)
+
+
+darknet_conv = partial(conv_block, leak=0.1)
 
 
 def upsampled_like(coarse: keras.KerasTensor, fine: keras.KerasTensor) -> keras.KerasTensor:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -13,7 +14,7 @@ from tfsono.anatomy import DEFAULT_PASS_MARK, PLANES, STRUCTURES
 from tfsono.errors import InputError
 from tfsono.zoo.box_targets import dense_targets
 from tfsono.zoo.map_metric import BinnedMeanAveragePrecision
-from tfsono.zoo.model import Settings, ZooModel
+from tfsono.zoo.model import Settings, ZooModel, leaf_layers
 from tfsono.zoo.plane_head import build_overview, build_plane_classifier
 from tfsono.zoo.precision import precision_scope
 from tfsono.zoo.trunks import TRUNKS, build_trunk
@@ -39,6 +40,10 @@ class Features(NamedTuple):
     coarse: tf.Tensor
     context: tf.Tensor
     summary: tf.Tensor
+
+
+def _as_mapping(inputs: Any) -> Mapping[str, Any]:
+    return inputs if isinstance(inputs, Mapping) else {"images": inputs}
 
 
 class Detector(ZooModel):
@@ -78,6 +83,9 @@ class Detector(ZooModel):
     def trunk_input_size(self) -> tuple[int | None, int | None]:
         return tuple(self.settings.canvas_size)
 
+    def training_canvas(self, canvas: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return canvas, boxes
+
     def candidates(self, features: Features, proposals: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         """Boxes `(batch, classes, n, 4)` on the canvas and their scores, before suppression."""
         raise NotImplementedError
@@ -110,16 +118,20 @@ class Detector(ZooModel):
     def freeze_for_tuning(self) -> None:
         # With these frozen the plane head cannot go stale, whatever labels the user has.
         self.trunk.trainable = self.overview.trainable = False
+        # A few frames a batch give worse statistics than those that the model has.
+        for _, layer in leaf_layers(self):
+            if isinstance(layer, keras.layers.BatchNormalization):
+                layer.trainable = False
 
     def _look(self, inputs: Any) -> tuple[tf.Tensor, Any, tf.Tensor | None]:
         """The canvas, each frame's place on it, and the caller's proposals there."""
-        given = inputs if isinstance(inputs, Mapping) else {"images": inputs}
+        given = _as_mapping(inputs)
         canvas, placement = self.fit_to_canvas(given["images"])
         return canvas, placement, placement.to_canvas(given["proposals"]) if "proposals" in given else None
 
     def features(self, canvas: tf.Tensor, training: bool) -> Features:
         fine, coarse = self.trunk(self.normalize(canvas), training=training)
-        return Features(fine, coarse, *self.overview(coarse))
+        return Features(fine, coarse, *self.overview(coarse, training=training))
 
     def call(
         self, inputs: Any, training: bool = False, pass_mark: int = DEFAULT_PASS_MARK
@@ -132,7 +144,7 @@ class Detector(ZooModel):
         features = self.features(canvas, training=False)
         boxes, scores = self._suppressed(*self.candidates(features, proposals))
         outputs = self._ranked(boxes, scores)
-        frame_size = tf.shape(inputs["images"] if isinstance(inputs, Mapping) else inputs)
+        frame_size = tf.shape(_as_mapping(inputs)["images"])
         in_frame = box_ops.clip(placement.to_frame(outputs["boxes"]), frame_size[1], frame_size[2])
         outputs["boxes"] = tf.where(outputs["labels"][..., None] >= 0, in_frame, 0.0)
         if self.output_state():
@@ -171,9 +183,9 @@ class Detector(ZooModel):
 
     def unpack(self, data: Any) -> tuple[Any, dict[str, tf.Tensor]]:
         inputs, targets = super().unpack(data)
-        if isinstance(inputs, Mapping):
-            targets = inputs.get("bounding_boxes", targets)
-            inputs = {key: inputs[key] for key in ("images", "proposals") if key in inputs}
+        given = _as_mapping(inputs)
+        targets = given.get("bounding_boxes", targets)
+        inputs = {key: given[key] for key in ("images", "proposals") if key in given}
         inputs = tf.nest.map_structure(
             lambda x: x.to_tensor() if isinstance(x, tf.RaggedTensor) else x, inputs
         )
@@ -181,6 +193,9 @@ class Detector(ZooModel):
 
     def loss_terms(self, images: Any, targets: dict[str, tf.Tensor], training: bool) -> dict[str, tf.Tensor]:
         canvas, placement, proposals = self._look(images)
+        boxes = placement.to_canvas(targets["boxes"])
+        if training:
+            canvas, boxes = self.training_canvas(canvas, boxes)
         features = self.features(canvas, training)
         if training:
             features_move = bool(self.trunk.trainable_weights or self.overview.trainable_weights)
@@ -188,7 +203,6 @@ class Detector(ZooModel):
         plane_loss = self.plane_guard(
             self.plane_classifier(features.summary), targets["plane"], training=training
         )
-        boxes = placement.to_canvas(targets["boxes"])
         return {
             "plane": plane_loss,
             **self.detection_losses(features, proposals, boxes, targets["labels"], training),

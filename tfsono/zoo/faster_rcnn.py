@@ -14,6 +14,8 @@ from tfsono.zoo.detector import Features
 from tfsono.zoo.precision import precision_scope
 from tfsono.zoo.region_detector import RegionDetector, RegionSettings
 
+_TYPICAL_FOREGROUND = 20  # anchors a frame; a constant gives empty frames their fair weight
+
 
 @dataclasses.dataclass(frozen=True)
 class FasterRCNNSettings(RegionSettings):
@@ -43,7 +45,7 @@ class FasterRCNN(RegionDetector):
         self.proposals = layers.Proposals(
             settings.canvas_size, settings.regions, settings.proposal_candidates
         )
-        self.anchor_sampler = layers.TargetSampler(settings.foreground_iou, 0.3, 128, 128, forced=4)
+        self.anchor_sampler = layers.TargetSampler(settings.foreground_iou, 0.35, 128, 1024, forced=4)
 
     def _build_proposal_network(self) -> keras.Model:
         shared = self.neck.outputs[0]
@@ -54,7 +56,7 @@ class FasterRCNN(RegionDetector):
                 features
             )
         # One logit an anchor is the two-way softmax with its redundant half removed.
-        rare = keras.initializers.Constant(-3.0)
+        rare = keras.initializers.Constant(-3.5)
         logits = conv(
             count, 1, kernel_initializer=output_initializer(), bias_initializer=rare, name="objectness"
         )(x)
@@ -67,6 +69,12 @@ class FasterRCNN(RegionDetector):
         """Regions on the canvas, and their objectness."""
         logits, offsets = self.proposal_network(shared)
         return self.proposals(tf.sigmoid(logits), offsets, self.anchors(shared))
+
+    def regions_in_frames(self, images: tf.Tensor) -> tf.Tensor:
+        """The proposals in the frames' own pixels, with empty boxes as padding."""
+        canvas, placement = self.fit_to_canvas(images)
+        regions, objectness = self.propose(self.maps(self.features(canvas, training=False))[0])
+        return placement.to_frame(regions) * tf.sign(objectness)[..., None]
 
     def candidates(self, features: Features, proposals: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         shared, poolable = self.maps(features)
@@ -82,17 +90,20 @@ class FasterRCNN(RegionDetector):
         labels: tf.Tensor,
         training: bool,
     ) -> dict[str, tf.Tensor]:
-        shared, poolable = self.maps(features)
+        shared, poolable = self.maps(features, training)
         logits, offsets = self.proposal_network(shared)
         anchors, objectness = self.anchors(shared), tf.sigmoid(logits)
         sample = self.anchor_sampler(anchors[None], objectness, boxes, labels)
-        surprise = tf.nn.sigmoid_cross_entropy_with_logits(
-            tf.cast(sample.foreground, tf.float32), tf.gather(logits, sample.index, batch_dims=1)
-        )
+        surprise = losses.focal(sample.foreground, tf.gather(logits, sample.index, batch_dims=1))
         wanted = box_ops.encode(sample.boxes, tf.gather(anchors, sample.index))
         chosen_offsets = tf.gather(offsets, sample.index, batch_dims=1)
+        regions = (
+            self.proposals(objectness, offsets, anchors)
+            if proposals is None
+            else self.given_regions(proposals)
+        )
         return {
-            "objectness": losses.masked_mean(surprise, sample.used),
+            "objectness": tf.reduce_sum(tf.where(sample.used, surprise, 0.0), axis=1) / _TYPICAL_FOREGROUND,
             "proposal": losses.box_loss(chosen_offsets, wanted, sample.foreground, cutoff=1 / 9),
-            **self.region_losses(poolable, *self.proposals(objectness, offsets, anchors), boxes, labels),
+            **self.region_losses(poolable, *regions, boxes, labels),
         }

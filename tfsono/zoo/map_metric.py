@@ -1,6 +1,7 @@
 """Mean average precision as a Keras metric, for checkpoints and early stopping."""
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfsono import boxes as box_ops
@@ -18,7 +19,6 @@ class BinnedMeanAveragePrecision(keras.metrics.Metric):
     def __init__(self, class_count: int, name: str = "map50") -> None:
         super().__init__(name=name)
         self.class_count = class_count
-        self._direction = "up"  # what `mode="auto"` reads in checkpoints and early stopping
         self.hits = self.add_variable((class_count, _BINS), "zeros", name="hits")
         self.detections = self.add_variable((class_count, _BINS), "zeros", name="detections")
         self.truths = self.add_variable((class_count,), "zeros", name="truths")
@@ -43,6 +43,7 @@ class BinnedMeanAveragePrecision(keras.metrics.Metric):
     def result(self) -> tf.Tensor:
         hits, truths = tf.cumsum(self.hits, axis=1), tf.convert_to_tensor(self.truths)
         precision = tf.math.divide_no_nan(hits, tf.cumsum(self.detections, axis=1))
-        reached = 100 * hits[:, None] >= tf.range(101.0)[:, None] * truths[:, None, None]
+        recall = tf.cast(hits, tf.float64) / tf.cast(truths[:, None], tf.float64)
+        reached = recall[:, None] >= np.linspace(0, 1, 101)[:, None]  # in pycocotools' own arithmetic
         average = tf.reduce_mean(tf.reduce_max(tf.where(reached, precision[:, None], 0.0), axis=2), axis=1)
         return tf.math.divide_no_nan(tf.reduce_sum(average), tf.reduce_sum(tf.sign(truths)))

@@ -49,7 +49,7 @@ class ZooModel(keras.Model):
     task: ClassVar[str]
     input_dtype_name: ClassVar[str] = "uint8"
     loss_names: ClassVar[tuple[str, ...]] = ()
-    validation_metrics: ClassVar[tuple[str, ...]] = ()
+    validation_metrics: ClassVar[tuple[str, ...]] = ()  # by name; higher is better
     optional_inputs: ClassVar[tuple[str, ...]] = ()  # of `input_signature`; zeros stand for "not given"
     frame_sized_outputs: ClassVar[tuple[str, ...]] = ()  # `(batch, height, width, ...)`, such as a mask
     # Layers, or single weights, whose last axis runs over classes: (slots before the first class, slots a class).
@@ -111,6 +111,10 @@ class ZooModel(keras.Model):
         """Why stock operations cannot express this model, if they cannot."""
         return None
 
+    def exportable_parts(self) -> dict[str, Any]:
+        """Concrete functions, by name, for the parts on either side of an `export_obstacle`."""
+        return {}
+
     def output_state(self) -> Hashable:
         """Whatever decides the set of outputs; `predict` is traced again when it changes."""
         return None
@@ -118,6 +122,13 @@ class ZooModel(keras.Model):
     @property
     def classes(self) -> list[str]:
         return list(self.settings.classes)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        # TensorFlow skips an assignment that changes nothing, which would leave frozen parts frozen.
+        if name == "trainable":
+            for layer in (*self.layers, *(leaf for _, leaf in leaf_layers(self))):
+                layer.trainable = value
 
     def tuning_optimizer(self) -> keras.Optimizer:
         return FusedAdam(self.tuning_rate, global_clipnorm=10.0)
@@ -168,14 +179,17 @@ class ZooModel(keras.Model):
             terms = self.loss_terms(images, targets, training=True)
             muted = set(self.loss_names) - set(self.active_losses)
             terms = {name: tf.zeros_like(term) if name in muted else term for name, term in terms.items()}
-            total = tf.add_n([tf.debugging.check_numerics(term, f"the {name} loss") for name, term in terms.items()])
+            total = tf.add_n(
+                [tf.debugging.check_numerics(term, f"the {name} loss") for name, term in terms.items()]
+            )
             # Replicas' gradients are summed, and the last batch may leave some with fewer frames, or none.
             frames = tf.distribute.get_replica_context().all_reduce(
                 "sum", tf.cast(tf.size(total), tf.float32)
             )
             loss = self.optimizer.scale_loss(tf.reduce_sum(total) / frames)
         weights = self.trainable_weights
-        self.optimizer.apply(tape.gradient(loss, weights, unconnected_gradients="zero"), weights)
+        gradients = tape.gradient(loss, [weight.value for weight in weights], unconnected_gradients="zero")
+        self.optimizer.apply(gradients, weights)
         return self._logs(terms)
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
@@ -199,13 +213,14 @@ class ZooModel(keras.Model):
         )
         return {name: value[None] for name, value in logs.items()} if across_workers else logs
 
-    @property
-    def metrics(self) -> list[keras.Metric]:
-        return [
-            metric
-            for metric in super().metrics
-            if self._evaluating or metric.name not in self.validation_metrics
-        ]
+    def get_metrics_result(self) -> dict[str, Any]:
+        if self._evaluating or not self.validation_metrics:
+            return super().get_metrics_result()
+        return {
+            metric.name: metric.result()
+            for metric in self.metrics
+            if metric.name not in self.validation_metrics
+        }
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         self.identity = self.identity.partition("@")[0] + "@unsaved"
@@ -219,6 +234,10 @@ class ZooModel(keras.Model):
         records = [getattr(part, "records", None) for part in (x, kwargs.get("validation_data"))]
         if all(records):
             check_disjoint(*records)
+        # Keras knows which way is better only for metrics given to `compile`.
+        for callback in tf.nest.flatten(kwargs.get("callbacks")):
+            if getattr(callback, "monitor", "").removeprefix("val_") in self.validation_metrics:
+                callback.mode = "max" if callback.mode == "auto" else callback.mode
         return super().fit(x, *args, **kwargs)
 
     def evaluate(self, *args: Any, **kwargs: Any) -> Any:
@@ -279,11 +298,17 @@ class ZooModel(keras.Model):
         model = cls(**settings)
         for name, layer in leaf_layers(model):
             layer.trainable = name not in frozen
+        for part in model.layers:
+            if isinstance(part, keras.Model) and not part.trainable_weights:
+                part.trainable = False  # so that setting it to True thaws its layers
         return model
 
     def get_compile_config(self) -> dict[str, Any]:
         config = super().get_compile_config()
-        return config and {**config, "has_optimizer_state": self.optimizer is not None and self.optimizer.built}
+        return config and {
+            **config,
+            "has_optimizer_state": self.optimizer is not None and self.optimizer.built,
+        }
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         # Keras always expects optimizer state, and warns about a model that was saved before any `fit`.

@@ -4,15 +4,15 @@ import keras
 from keras import layers
 
 from tfsono.anatomy import PLANES
-from tfsono.zoo.blocks import group_norm_conv, output_initializer
+from tfsono.zoo.blocks import conv_block, output_initializer
 
 
 def build_overview(feature_shape: tuple[int | None, ...], width: int) -> keras.Model:
     """The trunk's last map to one of half its size that sees the whole head, and a vector that sums it up."""
     features = keras.Input(feature_shape)
-    reduced = group_norm_conv(features, width, 1, "reduce")
-    coarse = group_norm_conv(reduced, width, 3, "down", stride=2)
-    context = coarse + group_norm_conv(coarse, width, 3, "widen")
+    reduced = conv_block(features, width, 1, "reduce")
+    coarse = conv_block(reduced, width, 3, "down", stride=2)
+    context = coarse + conv_block(coarse, width, 3, "widen")
     summary = layers.Concatenate()(
         [layers.GlobalAveragePooling2D(dtype="float32")(x) for x in (reduced, context)]
     )
@@ -21,7 +21,7 @@ def build_overview(feature_shape: tuple[int | None, ...], width: int) -> keras.M
 
 def build_plane_classifier(summary_width: int) -> keras.Layer:
     classifier = layers.Dense(
-        len(PLANES), kernel_initializer=output_initializer(), dtype="float32", name="plane"
+        len(PLANES), kernel_initializer=output_initializer(0.05), dtype="float32", name="plane"
     )
     classifier.build((None, summary_width))
     return classifier

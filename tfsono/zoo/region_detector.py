@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfsono import boxes as box_ops
 from tfsono import layers, losses
 from tfsono.errors import InputError
-from tfsono.zoo.blocks import group_norm_conv, output_initializer, upsampled_like
+from tfsono.zoo.blocks import conv_block, output_initializer, upsampled_like
 from tfsono.zoo.detector import Detector, DetectorSettings, Features
 from tfsono.zoo.precision import precision_scope
 
@@ -59,11 +59,11 @@ class RegionDetector(Detector):
         width = self.settings.neck_width
         if not width:
             return keras.Model(inputs, [keras.layers.Identity()(coarse) for _ in range(2)], name="neck")
-        x = group_norm_conv(coarse, context.shape[-1], 1, "lateral_coarse") + upsampled_like(context, coarse)
-        x = group_norm_conv(x, width, 3, "merge_coarse")
-        x = group_norm_conv(fine, width, 1, "lateral_fine") + upsampled_like(x, fine)
-        x = group_norm_conv(x, width, 3, "merge_fine")
-        return keras.Model(inputs, [x, group_norm_conv(x, width // 2, 1, "poolable")], name="neck")
+        x = conv_block(coarse, context.shape[-1], 1, "lateral_coarse") + upsampled_like(context, coarse)
+        x = conv_block(x, width, 3, "merge_coarse")
+        x = conv_block(fine, width, 1, "lateral_fine") + upsampled_like(x, fine)
+        x = conv_block(x, width, 3, "merge_fine")
+        return keras.Model(inputs, [x, conv_block(x, width // 2, 1, "poolable")], name="neck")
 
     def _build_box_head(self) -> keras.Model:
         settings, dense = self.settings, keras.layers.Dense
@@ -80,8 +80,18 @@ class RegionDetector(Detector):
         )
         return keras.Model(pooled, [scores, offsets], name="box_head")
 
-    def maps(self, features: Features) -> list[tf.Tensor]:
-        return self.neck([features.fine, features.coarse, features.context])
+    def maps(self, features: Features, training: bool = False) -> list[tf.Tensor]:
+        return self.neck([features.fine, features.coarse, features.context], training=training)
+
+    def given_regions(self, proposals: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+        """A caller's proposals, padded to the fixed count, and 1 for each that is real."""
+        if proposals is None:
+            raise InputError("this model needs {'images': ..., 'proposals': ...}; `predict` finds its own")
+        count = self.settings.regions
+        room = count - tf.shape(proposals)[1]
+        tf.debugging.assert_non_negative(room, f"more than {count} proposals; load the model with regions=N")
+        regions = tf.ensure_shape(tf.pad(proposals, [[0, 0], [0, room], [0, 0]]), [None, count, 4])
+        return regions, tf.cast(tf.reduce_min(box_ops.sizes(regions), axis=-1) > 0, tf.float32)
 
     def _read_regions(self, poolable: tf.Tensor, regions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Class logits `(batch, n, 1 + classes)`, background first, and offsets `(batch, n, classes, 4)`."""

@@ -1,0 +1,177 @@
+"""Recipes for the fetal head detectors: the shipped entries, and the published configurations.
+
+`--also FILE` merges a second set of boxes on the same frames. `--also FOLDER` adds unlabelled scans, which
+`transthalamic_frcnn` labels.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import tensorflow as tf
+
+from tfsono import zoo
+from tfsono.data.labels import box_classes, read_boxes
+from tfsono.data.pipelines import detection_dataset
+from tfsono.evaluation.detection import fit_thresholds
+from tfsono.training import head_frames, imagenet
+from tfsono.training.alternating import alternate
+from tfsono.training.loop import fit_resumably
+from tfsono.training.recipes import Job
+from tfsono.zoo.detector import Detector
+from tfsono.zoo.fast_rcnn import FastRCNN
+from tfsono.zoo.faster_rcnn import FasterRCNN, FasterRCNNSettings
+from tfsono.zoo.yolov2 import YOLOv2, YOLOv2Settings
+
+_FLAGSHIP = "transthalamic_frcnn"
+_CANVAS = (224, 320)
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch_size: int
+    peak_rate: float
+    trunk_rate: float
+
+
+class Run:
+    """A job's frames, and the training of a detector on them."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.train, self.val = job.train_and_val(read_boxes)
+        self.classes = list(box_classes(self.train))
+        for path in job.also:
+            if path.is_dir():
+                self.train += head_frames.model_labelled(zoo.load(_FLAGSHIP), path)
+            else:
+                self.train = head_frames.with_second_opinion(self.train, read_boxes(path))
+
+    def anchors(self, canvas_size: Any, count: int) -> list[list[float]]:
+        return head_frames.fit_anchors(self.train, canvas_size, count)
+
+    def fit_stage(
+        self,
+        schedule: Schedule,
+        model: Detector,
+        prepare: Callable[[tf.data.Dataset], tf.data.Dataset] = lambda dataset: dataset,
+        stage: str = "joint",
+    ) -> None:
+        stream = partial(
+            head_frames.training_stream, self.train, model.classes, schedule.batch_size, self.job.seed
+        )
+        fit_resumably(
+            model,
+            lambda step: prepare(stream(step)),
+            steps=self.job.steps or schedule.steps,
+            peak_rate=schedule.peak_rate,
+            trunk_rate=schedule.trunk_rate,
+            checkpoint=self.job.checkpoint(stage),
+            validation=detection_dataset(self.val, model.classes, augment=False),
+        )
+
+    def fit(self, model: Detector, schedule: Schedule, alternating: bool = False) -> Detector:
+        if alternating:
+            alternate(model, partial(self.fit_stage, schedule))
+        else:
+            self.fit_stage(schedule, model)
+        fit_thresholds(model, self.val)
+        return model
+
+
+def _from_imagenet(model: Detector, frozen_blocks: int = 2) -> Detector:
+    """VGG16's first blocks stay as they are: they hold edges and textures, and are most of a step's cost."""
+    imagenet.load_vgg16(model.trunk)
+    frozen = tuple(f"trunk_conv{block + 1}_" for block in range(frozen_blocks))
+    for layer in model.trunk.layers:
+        layer.trainable = not layer.name.startswith(frozen)
+    return model
+
+
+def transthalamic_frcnn(job: Job) -> Detector:
+    run = Run(job)
+    model = FasterRCNN(
+        classes=run.classes,
+        canvas_size=_CANVAS,
+        anchors=run.anchors(_CANVAS, 5),
+        neck_width=128,
+        pooling=("max", "align"),
+        region_scale=1.5,
+        head_widths=(256, 256),
+        regions=48,
+        sampled_regions=(24, 40),
+        proposal_width=128,
+        proposal_candidates=300,
+        foreground_iou=0.6,
+        vote=True,
+        max_detections=30,
+    )
+    return run.fit(_from_imagenet(model, frozen_blocks=3), Schedule(2700, 6, 1e-3, 0.1))
+
+
+def transthalamic_fast_rcnn(job: Job) -> Detector:
+    """The flagship without its proposal network. Only the box head moves, to learn looser proposals."""
+    run, flagship = Run(job), zoo.load(_FLAGSHIP)
+    shared = {
+        field.name: getattr(flagship.settings, field.name)
+        for field in dataclasses.fields(FastRCNN.settings_type)
+    }
+    model = FastRCNN(**shared | {"regions": 500})
+    source = flagship.named_weights()
+    for name, weight in model.named_weights().items():
+        weight.assign(source[name])
+    for part in (model.trunk, model.overview, model.plane_classifier, model.neck):
+        part.trainable = False
+    return run.fit(model, Schedule(400, 4, 3e-4, 0.0))
+
+
+def transthalamic_yolov2(job: Job) -> Detector:
+    run = Run(job)
+    model = YOLOv2(
+        classes=run.classes,
+        trunk="resnet18_short",
+        canvas_size=_CANVAS,
+        anchors=run.anchors(_CANVAS, 5),
+        overview_width=128,
+        head_width=160,
+        head_depth=0,
+        passthrough_width=32,
+        use_overview=True,
+        training_scales=(1,),
+        ignore_iou=0.5,
+        extra_anchor_iou=0.6,
+        cross_entropy=True,
+        candidates_per_class=16,
+        vote=True,
+        max_detections=30,
+    )
+    imagenet.load_resnet18(model.trunk)
+    return run.fit(model, Schedule(4000, 8, 1.5e-3, 0.25))
+
+
+# The published configurations, each trained on its own. They need a GPU.
+
+_PUBLISHED = Schedule(20_000, 2, 1e-4, 0.3)
+
+
+def faster_rcnn(job: Job, alternating: bool = False) -> Detector:
+    run = Run(job)
+    model = FasterRCNN(classes=run.classes, anchors=run.anchors(FasterRCNNSettings.canvas_size, 9))
+    return run.fit(_from_imagenet(model), _PUBLISHED, alternating)
+
+
+faster_rcnn_alternating = partial(faster_rcnn, alternating=True)
+
+
+def fast_rcnn(job: Job) -> Detector:
+    run = Run(job)
+    return run.fit(_from_imagenet(FastRCNN(classes=run.classes)), _PUBLISHED)
+
+
+def yolov2(job: Job) -> Detector:
+    """From random weights: timm has no Darknet-19."""
+    run = Run(job)
+    model = YOLOv2(classes=run.classes, anchors=run.anchors(YOLOv2Settings.canvas_size, 5))
+    return run.fit(model, Schedule(20_000, 16, 1e-3, 1.0))

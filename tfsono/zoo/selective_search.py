@@ -1,0 +1,41 @@
+"""Region proposals without a network: OpenCV's selective search (Uijlings et al., 2013)."""
+
+import cv2
+import numpy as np
+
+_WORKING_SIDE_PX = 224
+_SEGMENT_SCALES = (15, 50)  # Felzenszwalb's k; the structures are small and faint
+_SIDE_RANGE = (0.025, 0.5)  # a box's longer side, as a share of the frame's
+
+
+def selective_search(frame: np.ndarray, count: int) -> np.ndarray:
+    """float32 `(count, 4)` xyxy boxes for a uint8 `(height, width, 1 or 3)` frame; zeros pad the list."""
+    grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) if frame.shape[2] == 3 else frame[..., 0]
+    proposals = np.zeros((count, 4), np.float32)
+    left, top, width, height = cv2.boundingRect(grey)
+    if not width:
+        return proposals
+    size = np.maximum(np.rint(np.array([width, height]) * _WORKING_SIDE_PX / max(width, height)), 8).astype(
+        int
+    )
+    small = cv2.resize(grey[top : top + height, left : left + width], size, interpolation=cv2.INTER_AREA)
+    search = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
+    search.addImage(cv2.cvtColor(cv2.equalizeHist(small), cv2.COLOR_GRAY2BGR))
+    for scale in _SEGMENT_SCALES:
+        search.addGraphSegmentation(cv2.ximgproc.segmentation.createGraphSegmentation(0.8, scale, 12))
+    strategies = cv2.ximgproc.segmentation
+    search.addStrategy(
+        strategies.createSelectiveSearchSegmentationStrategyMultiple(
+            strategies.createSelectiveSearchSegmentationStrategyColor(),
+            strategies.createSelectiveSearchSegmentationStrategyFill(),
+            strategies.createSelectiveSearchSegmentationStrategySize(),
+        )
+    )
+    # OpenCV's ranking is random. Sorting, then thinning evenly, gives the same boxes every time.
+    found = np.unique(search.process().reshape(-1, 4), axis=0)
+    share = found[:, 2:].max(axis=1) / _WORKING_SIDE_PX
+    found = found[(share >= _SIDE_RANGE[0]) & (share <= _SIDE_RANGE[1])]
+    found = found[np.linspace(0, len(found) - 1, min(count, len(found))).astype(int)]
+    corners = np.hstack([found[:, :2], found[:, :2] + found[:, 2:]])
+    proposals[: len(found)] = corners * np.tile((width, height) / size, 2) + (left, top, left, top)
+    return proposals
