@@ -1,3 +1,5 @@
+from .audit_record import AuditResult as AuditResult
+from .audit_record import audit as audit
 from .collection import Results as Results
 from .head_measures import BiometryResult as BiometryResult
 from .head_measures import biometry as biometry

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 from tfsono.assess.result import FrameResult
-from tfsono.assess.summary import Tally
+from tfsono.assess.summary import ScanSummary, Tally
 from tfsono.assess.view import View
 
 Result = TypeVar("Result", bound=FrameResult)
@@ -17,6 +17,7 @@ class Assessor(ABC, Generic[Result]):
     merit_name: ClassVar[str] = "quality"
     saves_pictures: ClassVar[bool] = True
     lists_slices: ClassVar[bool] = False  # whether the table has each slice of a volume, or only the best
+    prints_frames: ClassVar[bool] = False  # whether the terminal gets a line for each frame, not the table
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -35,4 +36,12 @@ class Assessor(ABC, Generic[Result]):
 
     def conclusions(self, tally: Tally) -> dict[str, Any]:
         """The same for programs: further keys of its entry in `summary.json`."""
+        return {}
+
+    def marked_frames(self, scan: ScanSummary) -> list[tuple[int, int]]:
+        """The first and last frame of each stretch to shade on a clip's curve."""
+        return []
+
+    def record(self) -> dict[str, Any]:
+        """Facts about the whole run, for `summary.json` and the page: plain values, or lists of rows."""
         return {}

@@ -17,6 +17,7 @@ from tfsono.files import atomic_path
 # By the model's task: a module whose `evaluate(model, labels, split)` gives a dictionary of figures.
 # It may also have `refit(model, labels, split)`, which changes the model's thresholds.
 EVALUATIONS = {
+    "audit": "tfsono.evaluation.audit",
     "classification": "tfsono.evaluation.classification",
     "detection": "tfsono.evaluation.detection",
     "segmentation": "tfsono.evaluation.segmentation",

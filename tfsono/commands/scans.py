@@ -18,15 +18,17 @@ if TYPE_CHECKING:
 INTERRUPTED = 130
 
 
-def add_scan_arguments(parser: argparse.ArgumentParser, default_model: str | None) -> None:
+def add_scan_arguments(
+    parser: argparse.ArgumentParser,
+    default_model: str | None,
+    report: str = "overlays, a CSV and an HTML report",
+) -> None:
     parser.add_argument(
         "paths", nargs="+", metavar="PATH", help="images, DICOM, NIfTI, clips, or folders of them"
     )
     add_model_argument(parser, default_model)
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each frame")
-    parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="write overlays, a CSV and an HTML report here"
-    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help=f"write {report} here")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier report in DIR")
 
 
@@ -67,7 +69,7 @@ def run_on_scans(args: argparse.Namespace, make_assessor: "Callable[[], Assessor
         raise broken_pipe
 
     words = sys.stderr if args.json else sys.stdout
-    if run.scans and not args.json:
+    if run.scans and not args.json and not run.assessor.prints_frames:
         print(overview.scan_table(run, run.scans), end="\n\n")
     print(overview.conclusions(run), file=words)
     if args.out:
@@ -100,9 +102,10 @@ def _follow(run: "Run[Any]", as_json: bool, report: Callable[[Any], None] | None
                 continue
             progress.set_postfix_str(f"{frames} frames", refresh=False)
             progress.update(run.inputs_opened - progress.n)
-            if as_json and not broken_pipe:
+            is_printed = as_json or (run.assessor.prints_frames and isinstance(event, FrameResult))
+            if is_printed and not broken_pipe:
                 try:
-                    progress.write(json.dumps(record))
+                    progress.write(json.dumps(record) if as_json else repr(event))
                     sys.stdout.flush()
                 except BrokenPipeError as error:
                     broken_pipe = error

@@ -1,5 +1,6 @@
 from .anchors import Anchors as Anchors
 from .bag_of_words import BagOfWords as BagOfWords
+from .best_point import BestPoint as BestPoint
 from .body import FindBody as FindBody
 from .canvas import FitToCanvas as FitToCanvas
 from .clarity import Clarity as Clarity
@@ -7,12 +8,14 @@ from .contrast import ContrastNormalization as ContrastNormalization
 from .dense_sift import DenseSIFT as DenseSIFT
 from .diffusion import AnisotropicDiffusion as AnisotropicDiffusion
 from .hog import HistogramOfGradients as HistogramOfGradients
+from .interest_points import InterestPoints as InterestPoints
 from .lbp import LocalBinaryPattern as LocalBinaryPattern
 from .local_contrast import LocalContrast as LocalContrast
 from .novelty import DecoyLikeness as DecoyLikeness
 from .novelty import Novelty as Novelty
 from .pca import PCA as PCA
 from .plane_guard import PlaneGuard as PlaneGuard
+from .point_expert import PointExpert as PointExpert
 from .presence import Presence as Presence
 from .priors import AnatomicalPriors as AnatomicalPriors
 from .proposals import Proposals as Proposals
@@ -20,6 +23,10 @@ from .roi_align import ROIAlign as ROIAlign
 from .roi_pooling import ROIMaxPooling as ROIMaxPooling
 from .sector_crop import SectorCrop as SectorCrop
 from .slice_verdict import SliceVerdict as SliceVerdict
+from .small_networks import BackpropNetwork as BackpropNetwork
+from .small_networks import RBFNetwork as RBFNetwork
+from .speckle import AdaptiveSpeckleFilter as AdaptiveSpeckleFilter
+from .stretch_equalize import StretchEqualize as StretchEqualize
 from .suppression import NonMaxSuppression as NonMaxSuppression
 from .surf import SURF as SURF
 from .svm import SVM as SVM

@@ -1,5 +1,6 @@
 """A clip's curve, as coordinates for the page's SVG."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +17,10 @@ class Curve:
     best_x: float
     start_label: str
     end_label: str
+    marked_xs: list[tuple[float, float]]
 
 
-def curve_of(scan: ScanSummary) -> Curve | None:
+def curve_of(scan: ScanSummary, marked_frames: Sequence[tuple[int, int]] = ()) -> Curve | None:
     """None if there is nothing to plot."""
     if scan.best is None or np.isfinite(scan.curve).sum() < 2:
         return None
@@ -29,8 +31,14 @@ def curve_of(scan: ScanSummary) -> Curve | None:
         unit = "slice" if scan.kind == "volume" else "frame"
         places, labels = np.arange(scan.frames), (f"{unit} 0", f"{unit} {scan.frames - 1}")
     xs = WIDTH * (places - places[0]) / (places[-1] - places[0])
+    marked_xs = [(round(xs[first], 1), round(xs[last], 1)) for first, last in marked_frames]
     return Curve(
-        _path(xs, scan.curve), _path(xs, scan.smoothed_curve), round(xs[scan.best.frame], 1), *labels
+        _path(xs, scan.curve),
+        _path(xs, scan.smoothed_curve),
+        round(xs[scan.best.frame], 1),
+        labels[0],
+        labels[1],
+        marked_xs,
     )
 
 

@@ -61,7 +61,10 @@ class Page:
             verdicts=verdicts.most_common(),
             failures=run.failures,
             examinations=examinations(run.scans),
-            stacks=[(scan, curves.curve_of(scan), self._best_pictures.get(scan)) for scan in stacks],
+            stacks=[
+                (scan, curves.curve_of(scan, run.assessor.marked_frames(scan)), self._best_pictures.get(scan))
+                for scan in stacks
+            ],
             curve_size=(curves.WIDTH, curves.HEIGHT),
             rows=self._rows(),
         )

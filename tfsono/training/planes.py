@@ -40,6 +40,7 @@ def fit_network(
     model: PlaneNetwork, frames: Sequence[ClassifiedFrame], steps: int, checkpoint: Path, seed: int = 0
 ) -> PlaneNetwork:
     """A ResNet starts from ImageNet and keeps its first layers, which hold edges and are half of a step."""
+    frames = [frame for frame in frames if frame.label in model.classes]
     if isinstance(model, ResNet18):
         imagenet.load_resnet18(model.trunk)
         for layer in model.trunk.layers:
@@ -110,9 +111,16 @@ def fetal_planes_cnn(job: Job) -> PlaneNetwork:
     model = ResNet18(
         classes=_standard_planes(train), depths=(2, 2, 2), region_size=(176, 240), mirror_average=True
     )
-    _fit_novelty(
-        fit_network(model, train, job.steps or 1200, job.checkpoint("network"), job.seed), job, train, val
-    )
+    fit_network(model, train, job.steps or 1200, job.checkpoint("network"), job.seed)
+    return _finished(model, job, train, val)
+
+
+def _finished(
+    model: PlaneNetwork, job: Job, train: Sequence[ClassifiedFrame], val: Sequence[ClassifiedFrame]
+) -> PlaneNetwork:
+    # Augmentation mostly zooms in, so the network does best on a tighter crop than it was given.
+    model = model.copy(reach=1.45)
+    _fit_novelty(model, job, train[::2], val, false_share=0.005)
     return model
 
 

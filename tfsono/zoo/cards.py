@@ -12,6 +12,10 @@ FOLDER = Path(weights.__file__).parent
 
 # Names that users will try and that no open data can support: what `load` says instead.
 UNSHIPPED: dict[str, str] = {
+    "genital_region": (
+        "no open data shows this region, and an accusation must not rest on generated scans. Box it on your "
+        "own frames and run `tfsono train genital_region LABELS --out region.keras`"
+    ),
     "heart_planes": (
         "no open data set has the five cardiac planes. Train it on your own frames with `tfsono train "
         "heart_planes FOLDER_OR_CSV --out heart.keras`, or `zoo.build('heart_planes').fit(dataset)`. "

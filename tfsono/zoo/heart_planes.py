@@ -17,7 +17,7 @@ from tfsono import layers
 from tfsono.errors import InputError
 from tfsono.layers.base import register
 from tfsono.layers.lbp import BIN_COUNT
-from tfsono.zoo.labelled import labelled_batches
+from tfsono.zoo.labelled import history_of, labelled_batches
 from tfsono.zoo.plane_classifier import PlaneClassifier, PlaneSettings, Traits
 
 FEATURES = ("lbp", "hog", "words")
@@ -209,11 +209,7 @@ class HeartPlanes(PlaneClassifier):
                 for images, labels in labelled_batches(x, y, self.classes, self.frames_per_call)
             ]
             figures["val_accuracy"] = np.concatenate(hits).mean()
-        history = keras.callbacks.History()
-        history.set_model(self)
-        history.on_train_begin()
-        history.on_epoch_end(0, {name: float(value) for name, value in figures.items()})
-        return history
+        return history_of(self, figures)
 
 
 def _near_and_far(lbp: tf.Tensor) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""Turning what a caller hands to a gradient-free `fit` into checked batches of frames and class indices."""
+"""What the models that are fitted without gradients need, for a `fit` that looks like Keras's."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -32,6 +32,11 @@ def labelled_batches(
 def _pairs(x: Any, y: Any, steps: int | None) -> Any:
     if y is not None and not isinstance(x, Iterator):
         return [(x, y)]
+    return finite_pairs(x, steps)
+
+
+def finite_pairs(x: Any, steps: int | None) -> Any:
+    """The `(frames, targets)` batches of a dataset; with `steps`, only so many."""
     if isinstance(x, keras.utils.PyDataset):
         return (x[index] for index in range(steps or len(x)))
     if (
@@ -56,3 +61,12 @@ def _class_indices(labels: Any, classes: Sequence[str]) -> np.ndarray:
         if value not in known:
             raise InputError(f"label {value!r} is none of {', '.join(classes)}, nor an index into them")
     return np.array([known[value] for value in given], int)
+
+
+def history_of(model: keras.Model, figures: dict[str, Any]) -> keras.callbacks.History:
+    """A history of one epoch."""
+    history = keras.callbacks.History()
+    history.set_model(model)
+    history.on_train_begin()
+    history.on_epoch_end(0, {name: float(value) for name, value in figures.items()})
+    return history

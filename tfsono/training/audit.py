@@ -1,0 +1,47 @@
+"""The recipe for the scan audit."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tfsono.data.labels import LabelledFrame, box_classes, class_indices, read_boxes
+from tfsono.data.labels.folders import IMAGE_SUFFIXES, files_under
+from tfsono.data.labels.splits import select_if_split
+from tfsono.data.readers import image_size
+from tfsono.errors import InputError
+from tfsono.evaluation.audit import examples_of, patients_of
+from tfsono.layers.point_expert import KINDS
+from tfsono.layers.point_features import FEATURE_SETS
+from tfsono.training.recipes import Job
+from tfsono.zoo.genital_region import GenitalRegion, refuse_sexed_names
+
+
+def genital_region(job: Job) -> GenitalRegion:
+    """Learns the boxes of `--class`. Each `--also` is a folder of pictures that do not show the region.
+
+    Thresholds come from five folds by patient, so val frames are not needed.
+    """
+    frames = select_if_split(read_boxes(job.labels), "train")
+    found = box_classes(frames)
+    refuse_sexed_names(found)
+    if job.class_name is None and len(found) != 1:
+        raise InputError(
+            f"{job.labels}: choose the class to learn with --class; it has {', '.join(found) or 'none'}"
+        )
+    model = GenitalRegion(classes=list(class_indices([job.class_name or found[0]], found)), seed=job.seed)
+    frames += [frame for folder in job.also for frame in _negatives(folder)]
+    images_and_boxes = examples_of(frames, model.classes[0])
+    gm = model.fit(images_and_boxes, groups=patients_of(frames)).history["gm"][0]
+    weights = model.best_point.fusion.numpy()
+    for name, expert, weight in zip(FEATURE_SETS, model.experts, weights, strict=True):
+        print(f"{name}: {KINDS[int(expert.choice)]}, weight {weight:.0f}", file=sys.stderr)
+    print(f"{len(frames)} frames; held-out GM {gm:.3f} at threshold {model.threshold:.3f}", file=sys.stderr)
+    return model
+
+
+def _negatives(folder: Path) -> list[LabelledFrame]:
+    images = list(files_under(folder, IMAGE_SUFFIXES)) if folder.is_dir() else []
+    if not images:
+        raise InputError(f"{folder}: --also takes a folder of pictures that do not show the region")
+    return [LabelledFrame(image, image_size(image), np.zeros((0, 4)), ()) for image in images]
