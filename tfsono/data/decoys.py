@@ -15,7 +15,7 @@ def decoy(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     centre = rng.uniform(0.35, 0.65, 2) * (width, height)
     zoom = _SIDE_PX / (min(height, width) * rng.uniform(0.45, 1.0))
     warp = cv2.getRotationMatrix2D(tuple(centre), rng.uniform(-25, 25), zoom)
-    warp[:, 2] += _SIDE_PX / 2 - centre
+    warp[:, 2] = warp[:, 2] + _SIDE_PX / 2 - centre
     part = cv2.warpAffine(frame, warp, (_SIDE_PX, _SIDE_PX), borderMode=cv2.BORDER_REFLECT).astype(np.float32)
     # Keep the grain, and put random walls and pockets in place of the anatomy.
     grain = (part + 8) / (cv2.GaussianBlur(part, (0, 0), rng.uniform(1.5, 4)) + 8)
@@ -34,7 +34,7 @@ def _blotches(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _fan(rng: np.random.Generator) -> np.ndarray:
     """The field of a probe, from a phased array's pointed one to a convex array's blunt one."""
-    down, across = np.ogrid[0 : 1 : _SIDE_PX * 1j, -0.5 : 0.5 : _SIDE_PX * 1j]  # type: ignore[misc]
+    down, across = np.ogrid[0 : 1 : _SIDE_PX * 1j, -0.5 : 0.5 : _SIDE_PX * 1j]
     probe_radius = max(0.0, rng.uniform(-0.3, 0.4))
     across, down = across * rng.uniform(0.9, 1.4), down + 0.9 * probe_radius
     depth = np.hypot(across, down) - probe_radius

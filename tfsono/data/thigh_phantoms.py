@@ -38,7 +38,7 @@ def thigh_clip(seed: int, frames: int, episodes: int, episode_frames: int = 12) 
     gaps = np.diff(np.linspace(0, frames - episodes * episode_frames, episodes + 2).astype(int))
     for number, gap in enumerate(gaps):
         while gap:
-            length = min(gap, rng.integers(8, 50))
+            length = int(min(gap, rng.integers(8, 50)))
             yield from _scene(rng, False, length)
             gap -= length
         if number < episodes:

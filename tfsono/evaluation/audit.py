@@ -46,7 +46,7 @@ def _labelled_points(model: GenitalRegion, labels: Path, split: str) -> tuple[Po
 
 
 def frame_figures(model: GenitalRegion, points: PointSet, patients: Sequence[Any]) -> dict[str, Any]:
-    """Rates at the model's own threshold, with 95% intervals by patient. A frame with no box is a negative."""
+    """Rates at the model's threshold, with 95% intervals by patient. A frame with no box is a negative."""
     scores, positive = points.fused_scores(model), points.has_region
     confidence, in_region = (
         points.best(scores, among)[:, 0] for among in (np.ones_like(points.inside), points.inside)

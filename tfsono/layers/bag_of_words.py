@@ -27,7 +27,7 @@ class BagOfWords(AdaptedLayer):
             raise InputError(f"a vocabulary needs at least one word, not {words}")
         self.words, self.seed = words, seed
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[Any, ...]) -> None:
         self.vocabulary = self.add_state("vocabulary", self.words, input_shape[-1])
 
     def adapt(self, descriptors: Any) -> None:

@@ -54,7 +54,7 @@ class DenseSIFT(Float32Layer):
         patches = tf.reshape(
             tf.gather(
                 tf.reshape(bins, [-1, bins.shape[1] * bins.shape[2], _ORIENTATIONS]),
-                _patch_bins(*bins.shape[1:3], steps),
+                _patch_bins(bins.shape[1], bins.shape[2], steps),
                 axis=1,
             ),
             [-1, count, depth],

@@ -23,7 +23,7 @@ def _spreads(rows: np.ndarray) -> np.ndarray:
 class _Alarm(AdaptedLayer):
     """A score as a multiple of its limit. Until `adapt`, and after `forget`, it gives 0."""
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[Any, ...]) -> None:
         self.mean = self.add_state("mean", input_shape[-1])
         self.inverse_limit = self.add_state("inverse_limit")
 
@@ -57,7 +57,7 @@ class Novelty(_Alarm):
         super().__init__(**kwargs)
         self.centres = centres
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[Any, ...]) -> None:
         super().build(input_shape)
         self.whitening = self.add_state("whitening", input_shape[-1], input_shape[-1])
         self.whitened_centres = self.add_state("centres", self.centres, input_shape[-1])
@@ -94,7 +94,7 @@ class DecoyLikeness(_Alarm):
     Call: `(batch, features)` gives `(batch,)`.
     """
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[Any, ...]) -> None:
         super().build(input_shape)
         self.direction = self.add_state("direction", input_shape[-1], 1)
 

@@ -25,7 +25,7 @@ class PCA(AdaptedLayer):
             raise InputError(f"PCA needs at least one component, not {components}")
         self.components, self.whiten, self.seed = components, whiten, seed
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[Any, ...]) -> None:
         self.mean = self.add_state("mean", input_shape[-1])
         self.axes = self.add_state("axes", input_shape[-1], self.components)
 

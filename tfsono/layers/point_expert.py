@@ -54,7 +54,7 @@ class PointExpert(AdaptedLayer):
     def classifiers(self) -> list[Any]:
         return [getattr(self, kind) for kind in KINDS]
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[Any, ...]) -> None:
         length = self.components or input_shape[-1]
         self.offsets, self.gains = self.add_state("offsets", length), self.add_state("gains", length)
         self.choice = self.add_state("choice")

@@ -15,7 +15,7 @@ class _TwoClassNetwork(AdaptedLayer):
         super().__init__(**kwargs)
         self.units, self.penalty, self.seed = units, penalty, seed
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[Any, ...]) -> None:
         self.output_weights = self.add_state("output_weights", self.units, 1)
         self.output_bias = self.add_state("output_bias", 1)
 
@@ -44,7 +44,7 @@ class RBFNetwork(_TwoClassNetwork):
         super().__init__(units, penalty, seed, **kwargs)
         self.width = width
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[Any, ...]) -> None:
         super().build(input_shape)
         self.centres = self.add_state("centres", self.units, input_shape[-1])
         self.gamma = self.add_state("gamma")
@@ -85,7 +85,7 @@ class BackpropNetwork(_TwoClassNetwork):
         super().__init__(units, penalty, seed, **kwargs)
         self.iterations = iterations
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[Any, ...]) -> None:
         super().build(input_shape)
         self.hidden_weights = self.add_state("hidden_weights", input_shape[-1], self.units)
         self.hidden_bias = self.add_state("hidden_bias", self.units)

@@ -46,7 +46,7 @@ class SVM(AdaptedLayer):
         self.classes, self.kernel, self.cost, self.gamma = classes, kernel, cost, gamma
         self.balanced, self.max_support = balanced, max_support
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[Any, ...]) -> None:
         is_rbf = self.kernel == "rbf"
         self.coefficients = self.add_state(
             "coefficients", self.max_support if is_rbf else input_shape[-1], self.classes

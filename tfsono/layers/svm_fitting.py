@@ -55,10 +55,8 @@ def fit_machines(layer: "SVM", rows: np.ndarray, labels: np.ndarray, groups: Any
         for index in present[len(present) <= 2 :]:
             machine = SVC(C=layer.cost, kernel=layer.kernel if gram is None else "precomputed", gamma=gamma)
             machine.fit(data, labels[used] == index, weights[used])
-            duals[used[machine.support_], index], intercepts[index] = (
-                machine.dual_coef_[0],
-                *machine.intercept_,
-            )
+            duals[used[machine.support_], index] = machine.dual_coef_[0]
+            intercepts[index] = machine.intercept_[0]
         if len(present) == 2:  # the two machines are each other's negative
             duals[:, present[0]], intercepts[present[0]] = -duals[:, present[1]], -intercepts[present[1]]
         return duals, intercepts

@@ -60,13 +60,13 @@ class Study:
         )
         stills = batches((read_image(frame.image) for frame in frames), _BATCH_SIZE, "uint8")
         self.regions = np.concatenate([smooth(batch) for batch in stills])
-        self._unfitted, self._words = cache(self._unfitted), cache(self._words)  # type: ignore[method-assign]
-        self.classical = cache(self.classical)  # type: ignore[method-assign]
+        self._unfitted, self._words = cache(self._compute_unfitted), cache(self._fit_words)
+        self.classical = cache(self._cross_validate)
 
-    def _unfitted(self, layer: type[keras.Layer], *arguments: int) -> np.ndarray:
+    def _compute_unfitted(self, layer: type[keras.Layer], *arguments: int) -> np.ndarray:
         return _mapped(layer(*arguments), self.regions)
 
-    def _words(self, descriptor: str, words: int, fold: int) -> np.ndarray:
+    def _fit_words(self, descriptor: str, words: int, fold: int) -> np.ndarray:
         settings = self.pipeline.settings
         if descriptor == "surf":
             descriptors = self._unfitted(layers.SURF)
@@ -77,7 +77,9 @@ class Study:
         bag.adapt(descriptors[sample])
         return _mapped(bag, descriptors)
 
-    def classical(self, features: tuple[str, ...], cell_size: int, words: int, descriptor: str) -> np.ndarray:
+    def _cross_validate(
+        self, features: tuple[str, ...], cell_size: int, words: int, descriptor: str
+    ) -> np.ndarray:
         predicted = np.empty_like(self.truth)
         pca_config, svm_config = self.pipeline.pca.get_config(), self.pipeline.svm.get_config()
         for fold, (train, test) in enumerate(self.folds):
@@ -123,7 +125,7 @@ class Study:
             yield "words", str(size), partial(self.classical, FEATURES, cell_size, size, descriptor)
 
     def run(self, network_steps: int, surf: bool = False, sweeps: bool = True) -> dict[str, dict[str, Any]]:
-        """The figures of each trial, under `methods`, `cell_size` and `words`. 0 steps leaves the networks out."""
+        """Each trial's figures, under `methods`, `cell_size` and `words`. With 0 steps, no networks."""
         results: dict[str, dict[str, Any]] = {}
         for part, name, predict in tqdm(list(self._trials(network_steps, surf, sweeps)), disable=None):
             scores = figures(self.truth, predict(), self.pipeline.classes, self.patients.tolist())

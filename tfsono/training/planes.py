@@ -120,7 +120,7 @@ def _finished(
 ) -> PlaneNetwork:
     # Augmentation mostly zooms in, so the network does best on a tighter crop than it was given.
     model = model.copy(reach=1.45)
-    _fit_novelty(model, job, train[::2], val, false_share=0.005)
+    _fit_novelty(model, job, train, val)
     return model
 
 

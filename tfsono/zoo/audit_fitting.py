@@ -100,7 +100,7 @@ def fit_fusion(model: "GenitalRegion", points: PointSet, scores: np.ndarray, fra
     trials = np.array(
         [fusion_gm(points, scores + share * (neighbours - scores), weights, frames) for share in shares]
     )[..., 0]
-    best = trials[:, 0].argmax()
+    best = int(trials[:, 0].argmax())
     model.best_point.fusion.assign(weights[0].astype(np.float32))
     model.best_point.support.assign(shares[best])
     model.best_point.threshold.assign(trials[best, 1])

@@ -40,7 +40,9 @@ class HeartPlanesEstimator(ClassifierMixin, BaseEstimator):
         seed: int = Defaults.seed,
     ) -> None:
         # scikit-learn reads the parameters from this signature, and wants each kept under its own name.
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        for name, value in dict(locals()).items():
+            if name != "self":
+                setattr(self, name, value)
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         self.classes_, indices = np.unique(y, return_inverse=True)

@@ -52,7 +52,7 @@ class ZooModel(keras.Model):
     validation_metrics: ClassVar[tuple[str, ...]] = ()  # by name; higher is better
     optional_inputs: ClassVar[tuple[str, ...]] = ()  # of `input_signature`; zeros stand for "not given"
     frame_sized_outputs: ClassVar[tuple[str, ...]] = ()  # `(batch, height, width, ...)`, such as a mask
-    # Layers, or single weights, whose last axis runs over classes: (slots before the first class, slots a class).
+    # Layers or weights whose last axis runs over classes: (leading slots, slots a class).
     class_layers: ClassVar[dict[str, tuple[int, int]]] = {}
     frames_per_call = 8
     tuning_rate = 3e-4
@@ -263,7 +263,7 @@ class ZooModel(keras.Model):
         }
 
     def copy(self, precision: str | None = None, **changes: Any) -> Self:
-        """An uncompiled copy with other settings. With other `classes`, those it shares keep their weights."""
+        """An uncompiled copy with other settings. Of other `classes`, the shared ones keep their weights."""
         twin = type(self).from_config(
             {**self.get_config(), **changes, "precision": precision or self.precision}
         )

@@ -1,0 +1,182 @@
+"""Frame to label in the heart pipeline, against the same steps in scikit-image, mahotas and scikit-learn.
+
+    python benchmarks/heart.py [--fit FRAMES | --entry NAME | --camus]
+
+`--fit` times `fit` on that many generated frames instead, and prints the peak memory. `--entry` tests an
+entry on changed and on foreign frames, and `--camus` fits and tests the pipeline on adult hearts; both need
+the real scans in `--data`.
+"""
+
+import argparse
+import csv
+import resource
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import tensorflow as tf
+from mahotas.features.surf import surf
+from skimage.feature import hog, local_binary_pattern
+from skimage.transform import resize
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+import tfsono
+from tfsono.data.phantoms import head_phantom
+from tfsono.data.readers import open_scan
+from tfsono.evaluation.classification import confusion_matrix, summary_scores
+
+BATCH = 32
+
+
+def plain_region(frame: np.ndarray) -> np.ndarray:
+    rows, columns = (np.flatnonzero((frame > 10).any(axis=axis)) for axis in (1, 0))
+    region = resize(frame[rows[0] : rows[-1], columns[0] : columns[-1]], (256, 256), preserve_range=True)
+    for _ in range(3):
+        padded = np.pad(region, 1, "edge")
+        steps = [
+            side - region
+            for side in (padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:])
+        ]
+        region = region + 0.2 * sum(step / (1 + (step / 20) ** 2) for step in steps)
+    return region
+
+
+def plain_features(frame: np.ndarray, vocabulary: KMeans) -> np.ndarray:
+    region = plain_region(frame)
+    codes = local_binary_pattern(region.astype(np.uint8), 8, 1, "nri_uniform").astype(int)
+    cells = codes[:240, :240].reshape(8, 30, 8, 30).swapaxes(1, 2).reshape(64, -1)
+    lbp = np.array([np.bincount(cell, minlength=59) for cell in cells])
+    words = np.bincount(vocabulary.predict(surf(region, descriptor_only=True)), minlength=400)
+    lbp = lbp / np.linalg.norm(lbp, axis=1, keepdims=True)
+    return np.concatenate([lbp.ravel(), hog(region, 9, (30, 30), (2, 2)), words / words.sum()])
+
+
+def plain_pipeline(frames: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """It is fitted on few frames, so its PCA and SVM are smaller and faster than the real ones."""
+    descriptors = np.vstack([surf(plain_region(frame), descriptor_only=True) for frame in frames])
+    vocabulary = KMeans(400, init="random", max_iter=2, random_state=0).fit(descriptors)
+    classifier = make_pipeline(PCA(16), OneVsRestClassifier(SVC()))
+    classifier.fit([plain_features(frame, vocabulary) for frame in frames], np.arange(len(frames)) % 5)
+    return lambda batch: classifier.predict([plain_features(frame, vocabulary) for frame in batch])
+
+
+def milliseconds_a_frame(predict: Callable[[np.ndarray], object], frames: np.ndarray, runs: int) -> float:
+    predict(frames[:8])
+    seconds = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        predict(frames)
+        seconds.append(time.perf_counter() - start)
+    return 1000 * float(np.median(seconds)) / len(frames)
+
+
+def time_prediction(frames: np.ndarray) -> None:
+    plain = plain_pipeline(frames)
+    baseline = [milliseconds_a_frame(plain, frames, 2), milliseconds_a_frame(plain, frames[:1], 15)]
+    print(f"{'plain libraries':<18} batch {baseline[0]:5.1f} ms a frame          alone {baseline[1]:5.1f} ms")
+    for name in ("heart_planes", "fetal_planes_svm", "fetal_planes_cnn"):
+        # Weights have fixed shapes, so an unfitted pipeline does all the work of a fitted one.
+        model = tfsono.zoo.build(name) if name == "heart_planes" else tfsono.zoo.load(name)
+        batch, alone = (
+            milliseconds_a_frame(model.predict, some, runs) for some, runs in ((frames, 7), (frames[:1], 31))
+        )
+        print(
+            f"{name:<18} batch {batch:5.1f} ms a frame ({baseline[0] / batch:4.1f}x)  "
+            f"alone {alone:5.1f} ms ({baseline[1] / alone:4.1f}x)"
+        )
+
+
+def time_fitting(frames: np.ndarray, count: int) -> None:
+    """Random labels make every frame a support vector, which is the SVM's worst case."""
+
+    def example(index: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        moved = tf.roll(
+            tf.gather(frames, index % BATCH), [index // BATCH % 17 * 3, index // BATCH // 17 * 3], [0, 1]
+        )
+        return moved[..., None], index % 5
+
+    model = tfsono.zoo.build("heart_planes")
+    start = time.perf_counter()
+    model.fit(tf.data.Dataset.range(count).map(example).batch(8))
+    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"fit on {count:,} frames: {time.perf_counter() - start:.0f} s, peak memory {peak_gb:.1f} GB")
+
+
+def frames_of(data: Path, name: str, split: str) -> tuple[list[np.ndarray], list[str | None]]:
+    with (data / name / "labels.csv").open() as table:
+        rows = [row for row in csv.DictReader(table) if row["split"] == split]
+    labelled = [
+        (frame.pixels, row.get("label"))
+        for row in rows
+        for frame in open_scan(data / name / row["image"]).frames()
+    ]
+    return [frame for frame, _ in labelled], [label for _, label in labelled]
+
+
+def print_scores(title: str, model: Any, frames: list[np.ndarray], names: list[str | None]) -> None:
+    truth, predicted = [model.classes.index(name) for name in names], model.predict(frames)["label"]
+    accuracy, _, _, f1 = summary_scores(confusion_matrix(truth, predicted, len(model.classes)))
+    print(
+        f"{title}: {len(frames)} frames, accuracy {accuracy:.3f}, macro F1 {f1:.3f}, other {np.mean(predicted < 0):.3f}"
+    )
+
+
+def without_text(frame: np.ndarray) -> np.ndarray:
+    """The scanners' settings at the top right, and their logos at the top left, blacked out."""
+    blanked = frame.copy()
+    blanked[:130, 540:] = blanked[:50, :110] = 0
+    return blanked
+
+
+def on_a_screen(frame: np.ndarray) -> np.ndarray:
+    """Larger, of another shape, off centre in a grey border, under a misleading banner."""
+    screen = np.pad(cv2.resize(frame, (800, 600)), [(110, 58), (60, 164)], constant_values=40)
+    return cv2.putText(screen, "Cardiac  4CH  26Hz  MI 1.1", (40, 60), cv2.FONT_HERSHEY_SIMPLEX, 1, 255, 2)
+
+
+def try_entry(name: str, data: Path) -> None:
+    model = tfsono.zoo.load(name)
+    known = [
+        pair
+        for pair in zip(*frames_of(data, "fetal_planes", "test"), strict=True)
+        if pair[1] in model.classes
+    ]
+    for title, change in (
+        ("as they are", np.asarray),
+        ("text blanked", without_text),
+        ("on a screen", on_a_screen),
+    ):
+        print_scores(title, model, [change(frame) for frame, _ in known], [label for _, label in known])
+    for foreign in ("camus", "chaos_t2", "hc18"):
+        labels = model.predict(frames_of(data, foreign, "test")[0])["label"]
+        print(f"{foreign}: {len(labels)} frames, other {np.mean(labels < 0):.3f}")
+
+
+def try_camus(data: Path) -> None:
+    model = tfsono.zoo.build("heart_planes", classes=["2CH", "4CH"])
+    model.fit(*frames_of(data, "camus", "train"))
+    for split in ("val", "test"):
+        print_scores(f"camus {split}", model, *frames_of(data, "camus", split))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--fit", type=int, metavar="FRAMES")
+    parser.add_argument("--entry", metavar="NAME")
+    parser.add_argument("--camus", action="store_true")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    args = parser.parse_args()
+    if args.entry:
+        try_entry(args.entry, args.data)
+    elif args.camus:
+        try_camus(args.data)
+    else:
+        scans = np.stack([head_phantom(seed).image for seed in range(BATCH)])
+        time_fitting(scans, args.fit) if args.fit else time_prediction(scans)
