@@ -73,8 +73,9 @@ def speed() -> None:
                 seconds.append(time.perf_counter() - start)
             milliseconds.append(1000 * np.median(seconds))
         plain, rough, both = milliseconds
+        points = np.mean([len(rough_stage(frame)) for frame in frames])
         print(
-            f"{name}, {np.mean([len(rough_stage(frame)) for frame in frames]):.0f} points a frame: rough stage "
+            f"{name}, {points:.0f} points a frame: rough stage "
             f"{rough:.1f} ms, scikit-image {plain:.1f} ms ({plain / rough:.1f}x); both stages {both:.1f} ms"
         )
 
@@ -138,10 +139,10 @@ def clip(frames: str, model: GenitalRegion | None = None) -> None:
     runs = [run for (run,) in ndimage.find_objects(ndimage.label(present)[0])]
     for name, episodes in (("untracked", runs), ("tracked", tracked)):
         met = [set(true_episodes[episode]) - {0} for episode in episodes]
-        false = sum(not some for some in met)
+        false, kept = sum(not some for some in met), len(set().union(*met))
         hours = len(truth) / FRAME_RATE / 3600
         print(
-            f"{name}: {false} false episodes ({false / hours:.0f} an hour); {len(set().union(*met))} of {count} true ones kept"
+            f"{name}: {false} false episodes ({false / hours:.0f} an hour); {kept} of {count} true ones kept"
         )
 
 

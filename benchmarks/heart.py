@@ -122,10 +122,9 @@ def frames_of(data: Path, name: str, split: str) -> tuple[list[np.ndarray], list
 
 def print_scores(title: str, model: Any, frames: list[np.ndarray], names: list[str | None]) -> None:
     truth, predicted = [model.classes.index(name) for name in names], model.predict(frames)["label"]
+    other = np.mean(predicted < 0)
     accuracy, _, _, f1 = summary_scores(confusion_matrix(truth, predicted, len(model.classes)))
-    print(
-        f"{title}: {len(frames)} frames, accuracy {accuracy:.3f}, macro F1 {f1:.3f}, other {np.mean(predicted < 0):.3f}"
-    )
+    print(f"{title}: {len(frames)} frames, accuracy {accuracy:.3f}, macro F1 {f1:.3f}, other {other:.3f}")
 
 
 def without_text(frame: np.ndarray) -> np.ndarray:
