@@ -10,7 +10,7 @@ def smooth_l1(errors: tf.Tensor, cutoff: float = 1.0) -> tf.Tensor:
 
 
 def focal(is_object: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    """Element-wise cross-entropy times the squared error (Lin et al., 2017): easy background counts little."""
+    """Cross-entropy times the squared error (Lin et al., 2017), so that easy background counts little."""
     wanted = tf.cast(is_object, logits.dtype)
     return tf.nn.sigmoid_cross_entropy_with_logits(wanted, logits) * (wanted - tf.sigmoid(logits)) ** 2
 

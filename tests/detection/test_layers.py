@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import cv2
 import keras
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from tfsono import boxes as box_ops
 from tfsono import layers, losses
 from tfsono.anatomy import PLANES, STRUCTURES, is_standard
+from tfsono.layers.canvas import to_grey
 
 seeds = st.integers(0, 10_000)
 
@@ -165,6 +167,13 @@ def test_a_black_border_changes_the_placement_and_not_the_canvas(seed, border):
     np.testing.assert_allclose(bordered, bare, atol=0.05)
     np.testing.assert_allclose(
         place.to_frame(bare_place.to_canvas(box)) - box, [[[left, top] * 2]], atol=1e-3
+    )
+
+
+def test_the_graph_turns_colour_grey_exactly_as_opencv_does():
+    colour = np.random.default_rng(0).integers(256, size=(300, 300, 3), dtype="uint8")
+    np.testing.assert_array_equal(
+        to_grey(tf.constant(colour[None]))[0], cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
     )
 
 

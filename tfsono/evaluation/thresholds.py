@@ -25,7 +25,7 @@ def _best_candidate(kappa_at: Callable[[float], float], current: float) -> float
 
 
 def fit_to_presence(confidence: np.ndarray, present: np.ndarray, current: np.ndarray) -> np.ndarray:
-    """For each class, the threshold at which "found" agrees best with "labelled". Both are `(frames, classes)`."""
+    """Each class's threshold at which "found" best agrees with "labelled"; both `(frames, classes)`."""
 
     def fit(label: int) -> float:
         return _best_candidate(

@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from tfsono.layers.base import Float32Layer, register
 
-_LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601, as in the file readers
+# ITU-R BT.601 in OpenCV's fixed point, which float32 holds exactly: `predict` may convert with either.
+_LUMA = (9798 / 2**15, 19235 / 2**15, 3735 / 2**15)
 _BLACK_SHARE = 0.04  # of the brightest pixel; leaves room for JPEG noise in a border
 
 
@@ -33,7 +34,9 @@ def to_grey(images: tf.Tensor) -> tf.Tensor:
 
     def from_colour() -> tf.Tensor:
         pixels = tf.reshape(tf.cast(images, tf.float32), [-1, 3])
-        return tf.reshape(tf.round(tf.matmul(pixels, tf.constant(_LUMA)[:, None])), tf.shape(images)[:3])
+        return tf.reshape(
+            tf.floor(tf.matmul(pixels, tf.constant(_LUMA)[:, None]) + 0.5), tf.shape(images)[:3]
+        )
 
     def from_grey() -> tf.Tensor:
         return tf.reshape(tf.cast(images, tf.float32), tf.shape(images)[:3])
@@ -56,7 +59,7 @@ def _lit_span(brightest: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 def resampling_matrix(
     start: tf.Tensor, stop: tf.Tensor, scale: tf.Tensor, source_length: tf.Tensor, length: Any
 ) -> tf.Tensor:
-    """`(batch, length, source_length)` antialiased bilinear weights that centre `start..stop` on the canvas."""
+    """`(batch, length, source_length)` antialiased bilinear weights that centre `start..stop`."""
     start, stop, scale = (value[:, None, None] for value in (start, stop, scale))
     wanted = (tf.range(length, dtype=tf.float32)[:, None] + (0.5 - length / 2)) / scale + (start + stop) / 2
     source = tf.range(tf.cast(source_length, tf.float32)) + 0.5

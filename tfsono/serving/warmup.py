@@ -9,7 +9,7 @@ from google.protobuf.wrappers_pb2 import BytesValue
 
 
 def _field(number: int, payload: bytes) -> bytes:
-    """A length-delimited protobuf field. Serving's own messages come only in a package that pins TensorFlow."""
+    """A length-delimited protobuf field. The package with Serving's own messages pins TensorFlow."""
     return bytes([number << 3 | 2]) + BytesValue(value=payload).SerializeToString()[1:]
 
 

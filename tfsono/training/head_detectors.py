@@ -118,22 +118,22 @@ def transthalamic_fast_rcnn(job: Job) -> Detector:
         field.name: getattr(flagship.settings, field.name)
         for field in dataclasses.fields(FastRCNN.settings_type)
     }
-    model = FastRCNN(**shared | {"regions": 500})
+    model = FastRCNN(**shared | {"regions": 1200, "region_iou": 0.35})
     source = flagship.named_weights()
     for name, weight in model.named_weights().items():
         weight.assign(source[name])
     for part in (model.trunk, model.overview, model.plane_classifier, model.neck):
         part.trainable = False
-    return run.fit(model, Schedule(400, 4, 3e-4, 0.0))
+    return run.fit(model, Schedule(300, 4, 4e-4, 0.0))
 
 
 def transthalamic_yolov2(job: Job) -> Detector:
-    run = Run(job)
+    run, canvas_size = Run(job), (192, 288)
     model = YOLOv2(
         classes=run.classes,
         trunk="resnet18_short",
-        canvas_size=_CANVAS,
-        anchors=run.anchors(_CANVAS, 5),
+        canvas_size=canvas_size,
+        anchors=run.anchors(canvas_size, 4),
         overview_width=128,
         head_width=160,
         head_depth=0,
@@ -148,7 +148,7 @@ def transthalamic_yolov2(job: Job) -> Detector:
         max_detections=30,
     )
     imagenet.load_resnet18(model.trunk)
-    return run.fit(model, Schedule(4000, 8, 1.5e-3, 0.25))
+    return run.fit(model, Schedule(3600, 8, 2e-3, 0.2))
 
 
 # The published configurations, each trained on its own. They need a GPU.

@@ -59,6 +59,7 @@ class Detector(ZooModel):
 
     task = "detection"
     planes = PLANES
+    no_target = -1
     validation_metrics = ("map50",)
 
     def create_layers(self) -> None:

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import cv2
 import keras
 import numpy as np
 import tensorflow as tf
@@ -55,4 +56,10 @@ def _checked(image: Any, index: int, dtype: str) -> np.ndarray:
         if darkest < 0 or brightest > 255 or 0 < brightest <= 1:
             raise InputError(f"frame {index} spans {darkest:g} to {brightest:g}; scale it to 0..255 (uint8)")
         frame = np.rint(frame)
-    return frame.astype(dtype, copy=False)
+    frame = frame.astype(dtype, copy=False)
+    # The graph would give the same grey, ten times as slowly.
+    return (
+        cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)[..., None]
+        if frame.shape[2] == 3 and dtype == "uint8"
+        else frame
+    )

@@ -13,7 +13,7 @@ _LOGIT_RANGE = 12.0
 class BinnedMeanAveragePrecision(keras.metrics.Metric):
     """COCO's 101-point mAP at IoU 0.5, with confidences counted in bins so that replicas can be summed.
 
-    A detection competes only for the true box that it overlaps most. `tfsono evaluate` gives the exact figure.
+    A detection competes only for the true box that it overlaps most; `tfsono evaluate` is exact.
     """
 
     def __init__(self, class_count: int, name: str = "map50") -> None:

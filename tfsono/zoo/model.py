@@ -54,6 +54,7 @@ class ZooModel(keras.Model):
     frame_sized_outputs: ClassVar[tuple[str, ...]] = ()  # `(batch, height, width, ...)`, such as a mask
     # Layers or weights whose last axis runs over classes: (leading slots, slots a class).
     class_layers: ClassVar[dict[str, tuple[int, int]]] = {}
+    no_target: ClassVar[int] = 0  # what the targets of a frame that does not count are filled with
     frames_per_call = 8
     tuning_rate = 3e-4
 
@@ -174,28 +175,36 @@ class ZooModel(keras.Model):
     # Training
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
-        images, targets = self.unpack(data)
+        images, targets, count = self._unpack_for_replica(data)
         with tf.GradientTape() as tape:
             terms = self.loss_terms(images, targets, training=True)
             muted = set(self.loss_names) - set(self.active_losses)
-            terms = {name: tf.zeros_like(term) if name in muted else term for name, term in terms.items()}
-            total = tf.add_n(
-                [tf.debugging.check_numerics(term, f"the {name} loss") for name, term in terms.items()]
-            )
-            # Replicas' gradients are summed, and the last batch may leave some with fewer frames, or none.
-            frames = tf.distribute.get_replica_context().all_reduce(
-                "sum", tf.cast(tf.size(total), tf.float32)
-            )
-            loss = self.optimizer.scale_loss(tf.reduce_sum(total) / frames)
+            terms = {
+                name: (tf.zeros_like(term) if name in muted else term)[:count] for name, term in terms.items()
+            }
+            checked = [tf.debugging.check_numerics(term, f"the {name} loss") for name, term in terms.items()]
+            # Replicas' gradients are summed, and their shares of a batch may differ.
+            frames = tf.distribute.get_replica_context().all_reduce("sum", tf.cast(count, tf.float32))
+            loss = self.optimizer.scale_loss(tf.reduce_sum(checked) / frames)
         weights = self.trainable_weights
         gradients = tape.gradient(loss, [weight.value for weight in weights], unconnected_gradients="zero")
         self.optimizer.apply(gradients, weights)
         return self._logs(terms)
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
-        images, targets = self.unpack(data)
+        images, targets, count = self._unpack_for_replica(data)
         self.update_validation_metrics(images, targets)
-        return self._logs(self.loss_terms(images, targets, training=False))
+        terms = self.loss_terms(images, targets, training=False)
+        return self._logs({name: term[:count] for name, term in terms.items()})
+
+    def _unpack_for_replica(self, data: Any) -> tuple[Any, Any, tf.Tensor]:
+        """Also the number of frames. A replica that got none runs on a blank one, as kernels need."""
+        batch = self.unpack(data)
+        count = tf.shape(tf.nest.flatten(batch)[0])[0]
+        if self.distribute_strategy.num_replicas_in_sync > 1:
+            images, targets = batch
+            batch = (_at_least_one(images, 0), _at_least_one(targets, self.no_target))
+        return *batch, count
 
     def _logs(self, terms: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         values = {
@@ -320,6 +329,15 @@ class ZooModel(keras.Model):
 
     def get_build_config(self) -> None:
         """There is none: the constructor builds the model."""
+
+
+def _at_least_one(parts: Any, fill: int) -> Any:
+    def padded(part: tf.Tensor) -> tf.Tensor:
+        room = tf.maximum(1 - tf.shape(part), 0)
+        whole = tf.pad(part, tf.stack([0 * room, room], axis=1), constant_values=tf.cast(fill, part.dtype))
+        return tf.ensure_shape(whole, [None, *part.shape[1:]])
+
+    return tf.nest.map_structure(padded, parts)
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:

@@ -26,6 +26,7 @@ class RegionSettings(DetectorSettings):
     region_scale: float = 1.0  # above 1, the head also sees around each region
     head_widths: Sequence[int] = (4096, 4096)
     regions: int = 300
+    region_iou: float = 0.5  # from which a region is foreground
     sampled_regions: Sequence[int] = (32, 96)  # foreground and background, a frame
 
 
@@ -48,7 +49,9 @@ class RegionDetector(Detector):
             getattr(layers, _POOLINGS[kind])(settings.cells, self.stride) for kind in settings.pooling
         ]
         self.box_head = self._build_box_head()
-        self.region_sampler = layers.TargetSampler(0.5, 0.5, *settings.sampled_regions)
+        self.region_sampler = layers.TargetSampler(
+            settings.region_iou, settings.region_iou, *settings.sampled_regions
+        )
 
     def _build_neck(self) -> keras.Model:
         """Gives the map that regions are proposed from, and the one that they are pooled from."""

@@ -5,7 +5,7 @@ import numpy as np
 
 _WORKING_SIDE_PX = 224
 _SEGMENT_SCALES = (15, 50)  # Felzenszwalb's k; the structures are small and faint
-_SIDE_RANGE = (0.025, 0.5)  # a box's longer side, as a share of the frame's
+_SIDE_RANGE = (0.045, 0.3)  # a box's longer side, as a share of the frame's
 
 
 def selective_search(frame: np.ndarray, count: int) -> np.ndarray:
