@@ -105,7 +105,7 @@ def _course(draw: Course, lines: int, spacing_mm: float, rng: np.random.Generato
         course = draw(_line_times(lines, rng), rng)
         course -= np.average(course, weights=weights)
         size = np.sqrt(np.average(course**2, weights=weights))
-        if size > 0 and (share := size / np.ptp(course)) > best_share:
+        if np.ptp(course) > 0 and (share := size / np.ptp(course)) > best_share:
             best_share, best = share, course / size
         if best_share >= _MIN_CENTRAL_SHARE:
             break

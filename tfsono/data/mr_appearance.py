@@ -46,4 +46,4 @@ def _with_noise(pixels: np.ndarray, deviation: float, rng: np.random.Generator) 
     if not deviation:
         return np.abs(pixels)
     real, imaginary = np.float32(deviation) * rng.standard_normal((2, *pixels.shape), np.float32)
-    return cv2.magnitude(pixels + real, imaginary)
+    return np.sqrt((pixels + real) ** 2 + imaginary**2)
