@@ -101,8 +101,10 @@ def _standard_planes(frames: Sequence[ClassifiedFrame]) -> list[str]:
 
 def fetal_planes_svm(job: Job) -> HeartPlanes:
     train, val = job.train_and_val(read_classes)
-    model = HeartPlanes(classes=_standard_planes(train), words=1000, components=256, views=8, seed=job.seed)
-    _fit_novelty(fit_pipeline(model, train), job, train, val, false_share=0.02)
+    model = HeartPlanes(
+        classes=_standard_planes(train), words=1000, components=256, views=2, max_support=2304, seed=job.seed
+    )
+    _fit_novelty(fit_pipeline(model, train), job, train[::2], val, false_share=0.03)
     return model
 
 
@@ -112,14 +114,6 @@ def fetal_planes_cnn(job: Job) -> PlaneNetwork:
         classes=_standard_planes(train), depths=(2, 2, 2), region_size=(176, 240), mirror_average=True
     )
     fit_network(model, train, job.steps or 1200, job.checkpoint("network"), job.seed)
-    return _finished(model, job, train, val)
-
-
-def _finished(
-    model: PlaneNetwork, job: Job, train: Sequence[ClassifiedFrame], val: Sequence[ClassifiedFrame]
-) -> PlaneNetwork:
-    # Augmentation mostly zooms in, so the network does best on a tighter crop than it was given.
-    model = model.copy(reach=1.45)
     _fit_novelty(model, job, train, val)
     return model
 

@@ -1,0 +1,31 @@
+import csv
+
+import numpy as np
+import pytest
+
+import tfsono
+from tfsono.data.readers import open_scan, read_image
+
+ENTRIES = ("fetal_planes_svm", "fetal_planes_cnn")
+
+
+def rows_of(folder):
+    with (folder / "labels.csv").open() as table:
+        return [row for row in csv.DictReader(table) if row["split"] == "test"]
+
+
+def test_the_two_entries_fit_in_15_mb():
+    assert sum(tfsono.zoo.card(name)["size_bytes"] for name in ENTRIES) <= 15e6
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_real_planes_are_labelled_and_foreign_scans_are_other(name, real_data):
+    rows = [
+        row for row in rows_of(real_data / "fetal_planes") if row["label"] in ("abdomen", "femur", "thorax")
+    ][::4]
+    results = tfsono.assess.plane([real_data / "fetal_planes" / row["image"] for row in rows], name)
+    assert np.mean([result.label == row["label"] for result, row in zip(results, rows, strict=True)]) >= 0.75
+    hearts = [read_image(real_data / "camus" / row["image"]) for row in rows_of(real_data / "camus")[::7]]
+    volume = open_scan(real_data / "chaos_t2" / rows_of(real_data / "chaos_t2")[0]["image"])
+    for frames in (hearts, [frame.pixels for frame in volume.frames()][::4]):
+        assert np.mean([result.label == "other" for result in tfsono.assess.plane(frames, name)]) >= 0.8
