@@ -10,6 +10,7 @@ STRUCTURE_NAMES = {
 STRUCTURES = tuple(STRUCTURE_NAMES)
 REQUIRED_STRUCTURES = ("T", "CSP")
 PLANES = ("transthalamic", "transventricular", "transcerebellar", "other")
+BRAIN_PLANES = (0, 1, 2)  # indices into PLANES
 STANDARD_PLANE = PLANES.index("transthalamic")
 DEFAULT_PASS_MARK = 4
 

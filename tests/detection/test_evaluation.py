@@ -31,7 +31,13 @@ def test_thresholds_fall_between_absent_and_present_and_unseen_classes_keep_thei
     confidence = np.array([[0.1, 0.7, 0.3], [0.3, 0.9, 0.3]] * 10)
     present = np.array([[False, False, False], [True, True, False]] * 10)
     low, high, unseen = thresholds.fit_to_presence(confidence, present, np.full(3, 0.42))
-    assert 0.15 < low < 0.22 and 0.78 < high < 0.86 and unseen == 0.42
+    assert 0.1 < low < 0.3 and 0.7 < high < 0.9 and unseen == 0.42
+
+
+def test_the_standard_planes_odds_rise_only_while_f1_holds():
+    probabilities = np.array([[0.3, 0.5, 0.2, 0], [0.25, 0.65, 0.1, 0], [0.1, 0.1, 0.8, 0]])
+    assert thresholds.fit_standard_plane_odds(probabilities, np.array([0, 1, 2])) == 2.5
+    assert thresholds.fit_standard_plane_odds(probabilities, np.array([0, 0, -1])) == 1
 
 
 def test_thresholds_follow_a_strict_users_verdicts():

@@ -1,7 +1,10 @@
-"""How well yes/no answers agree with the truth."""
+"""How well answers agree with the truth."""
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.metrics import f1_score
+
+from tfsono.anatomy import BRAIN_PLANES
 
 
 def agreement(truth: ArrayLike, answers: ArrayLike) -> dict[str, float]:
@@ -22,3 +25,8 @@ def agreement(truth: ArrayLike, answers: ArrayLike) -> dict[str, float]:
             "specificity": rejections / negatives,
             "kappa": 2 * (hits * rejections - misses * false_alarms) / chance,
         }
+
+
+def plane_f1(truth: ArrayLike, answers: ArrayLike) -> float:
+    """Macro F1 over the three brain planes. Calling one of them "other" is a miss."""
+    return f1_score(truth, answers, labels=BRAIN_PLANES, average="macro", zero_division=0)

@@ -4,22 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import f1_score
 from tqdm import tqdm
 
-from tfsono.anatomy import PLANES, STANDARD_PLANE, STRUCTURES, is_standard
+from tfsono.anatomy import BRAIN_PLANES, PLANES, STANDARD_PLANE, STRUCTURES, is_standard
 from tfsono.data.labels import LabelledFrame, plane_index, read_boxes
 from tfsono.data.labels.splits import select_if_split
 from tfsono.data.readers import read_image
 from tfsono.errors import InputError
 from tfsono.evaluation import thresholds
-from tfsono.evaluation.agreement import agreement
+from tfsono.evaluation.agreement import agreement, plane_f1
 from tfsono.evaluation.average_precision import Detections, Matches, Truth, match_detections
 from tfsono.evaluation.intervals import bootstrap_interval
 from tfsono.files import PathLike
 from tfsono.zoo.detector import Detector
 
-_BRAIN_PLANES = range(3)
 Outputs = dict[str, np.ndarray]
 
 
@@ -31,7 +29,8 @@ def evaluate(model: Detector, labels: PathLike, split: str = "test") -> dict[str
 
 def refit(model: Detector, labels: PathLike, split: str = "val") -> None:
     """Fit the model's thresholds to the labels' pass/fail verdicts if they have any, else to their boxes."""
-    fit_thresholds(model, select_if_split(read_boxes(labels), split))
+    frames = select_if_split(read_boxes(labels), split)
+    fit_thresholds(model, frames, predict_frames(model, frames))
 
 
 def predict_frames(model: Detector, frames: Sequence[LabelledFrame]) -> Outputs:
@@ -40,8 +39,7 @@ def predict_frames(model: Detector, frames: Sequence[LabelledFrame]) -> Outputs:
     )
 
 
-def fit_thresholds(model: Detector, frames: Sequence[LabelledFrame]) -> None:
-    outputs = predict_frames(model, frames)
+def fit_thresholds(model: Detector, frames: Sequence[LabelledFrame], outputs: Outputs) -> None:
     is_class = outputs["labels"][..., None] == np.arange(len(model.classes))
     confidence = (outputs["confidence"][..., None] * is_class).max(axis=1)
     judged = [row for row, frame in enumerate(frames) if frame.passed is not None]
@@ -120,16 +118,13 @@ def _box_figures(model: Detector, matches: Matches, patients: list[str | None]) 
 
 
 def _plane_figures(frames: Sequence[LabelledFrame], outputs: Outputs) -> dict[str, Any]:
-    """F1 on the frames of the three brain planes. Calling one of them "other" is a miss."""
     truth = np.array([plane_index(frame.plane) for frame in frames])
-    rows = np.flatnonzero(np.isin(truth, _BRAIN_PLANES))
-    if len(set(truth[rows])) < len(_BRAIN_PLANES):
+    rows = np.flatnonzero(np.isin(truth, BRAIN_PLANES))
+    if len(set(truth[rows])) < len(BRAIN_PLANES):
         return {}
     truth, answers = truth[rows], outputs["plane_probabilities"][rows].argmax(axis=1)
     value, low, high = bootstrap_interval(
-        lambda drawn: f1_score(
-            truth[drawn], answers[drawn], labels=_BRAIN_PLANES, average="macro", zero_division=0
-        ),
+        lambda drawn: plane_f1(truth[drawn], answers[drawn]),
         [frames[row].patient for row in rows],
         resamples=200,
     )

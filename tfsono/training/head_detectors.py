@@ -9,12 +9,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfsono import zoo
-from tfsono.data.labels import box_classes, read_boxes
+from tfsono.anatomy import STANDARD_PLANE
+from tfsono.data.labels import box_classes, plane_index, read_boxes
 from tfsono.data.pipelines import detection_dataset
-from tfsono.evaluation.detection import fit_thresholds
+from tfsono.evaluation.detection import fit_thresholds, predict_frames
+from tfsono.evaluation.thresholds import fit_standard_plane_odds
 from tfsono.training import head_frames, imagenet
 from tfsono.training.alternating import alternate
 from tfsono.training.loop import fit_resumably
@@ -77,7 +80,18 @@ class Run:
             alternate(model, partial(self.fit_stage, schedule))
         else:
             self.fit_stage(schedule, model)
-        fit_thresholds(model, self.val)
+        return self.calibrate(model)
+
+    def calibrate(self, model: Detector) -> Detector:
+        """Choose the thresholds, and the odds of a newly trained plane head, on the validation frames."""
+        outputs = predict_frames(model, self.val)
+        if "plane_probabilities" in outputs and model.plane_classifier.trainable:
+            planes = np.array([plane_index(frame.plane) for frame in self.val])
+            odds = fit_standard_plane_odds(outputs["plane_probabilities"], planes)
+            is_standard = np.arange(len(model.planes)) == STANDARD_PLANE
+            model.plane_classifier.bias.assign_add(np.float32(np.log(odds) * is_standard))
+            outputs["plane_probabilities"] *= odds**is_standard  # only their order matters below
+        fit_thresholds(model, self.val, outputs)
         return model
 
 
@@ -113,7 +127,8 @@ def transthalamic_frcnn(job: Job) -> Detector:
 
 def transthalamic_fast_rcnn(job: Job) -> Detector:
     """The flagship without its proposal network. Only the box head moves, to learn looser proposals."""
-    run, flagship = Run(job), zoo.load(_FLAGSHIP)
+    run = Run(job)
+    flagship = zoo.load(_FLAGSHIP, run.classes)
     shared = {
         field.name: getattr(flagship.settings, field.name)
         for field in dataclasses.fields(FastRCNN.settings_type)
@@ -124,7 +139,7 @@ def transthalamic_fast_rcnn(job: Job) -> Detector:
         weight.assign(source[name])
     for part in (model.trunk, model.overview, model.plane_classifier, model.neck):
         part.trainable = False
-    return run.fit(model, Schedule(300, 4, 4e-4, 0.0))
+    return run.fit(model, Schedule(200, 4, 4e-4, 0.0))
 
 
 def transthalamic_yolov2(job: Job) -> Detector:

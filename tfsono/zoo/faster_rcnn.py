@@ -26,7 +26,6 @@ class FasterRCNNSettings(RegionSettings):
     proposal_width: int = 512
     proposal_candidates: int = 2000
     foreground_iou: float = 0.7
-    objectness_weight: float = 0.0  # above 0, confidence is multiplied by objectness to this power
 
 
 @register
@@ -79,8 +78,7 @@ class FasterRCNN(RegionDetector):
     def candidates(self, features: Features, proposals: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         shared, poolable = self.maps(features)
         regions, objectness = self.propose(shared)
-        weight = tf.sign(objectness) * objectness**self.settings.objectness_weight
-        return self.region_candidates(poolable, regions, weight)
+        return self.region_candidates(poolable, regions, tf.sign(objectness))
 
     def detection_losses(
         self,

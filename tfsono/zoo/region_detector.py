@@ -107,12 +107,12 @@ class RegionDetector(Detector):
         return logits, tf.reshape(offsets, [-1, count, len(self.classes), 4])
 
     def region_candidates(
-        self, poolable: tf.Tensor, regions: tf.Tensor, weight: tf.Tensor
+        self, poolable: tf.Tensor, regions: tf.Tensor, real: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Each class's refined box for each region, and its probability times the region's `weight`."""
+        """Each class's refined box for each region, and its probability. `real` is 0 for padding."""
         logits, offsets = self._read_regions(poolable, regions)
         boxes = box_ops.decode(tf.transpose(offsets, [0, 2, 1, 3]) * _OFFSET_UNITS, regions[:, None])
-        return boxes, tf.transpose(tf.nn.softmax(logits)[..., 1:], [0, 2, 1]) * weight[:, None]
+        return boxes, tf.transpose(tf.nn.softmax(logits)[..., 1:], [0, 2, 1]) * real[:, None]
 
     def region_losses(
         self,
