@@ -18,7 +18,7 @@ from tfsono.training.recipes import Job
 from tfsono.training.segmenters import train_unet
 from tfsono.zoo.unet import UNet
 
-_STEPS = 3600
+_STEPS = 2200
 _AUGMENTATION = Augmentation(rotation_degrees=25, zoom=(0.8, 1.15), stretch=0.12, shift=0.08)
 _HEAD_LABELS = (*PLANES[:3], "brain_other", "brain", "head")
 _PRESENCE_MASKED_FRAMES = 300
@@ -34,12 +34,10 @@ def head_unet(job: Job) -> UNet:
     classified = [frame for path in job.also for frame in select_if_split(read_classes(path), "train")]
     if classified and all(_shows_head(frame) for frame in classified):
         raise InputError(f"{job.also[0]}: every frame shows a head; some must show something else")
-    # The loop asks for a new stream at each checkpoint, and arrays need no second decoding.
-    frames = _decoded(train)
 
     def batches_from(step: int) -> tf.data.Dataset:
         return segmentation_dataset(
-            frames, batch_size=8, augment=_AUGMENTATION, seed=job.seed, repeat=True, start_batch=step
+            train, batch_size=8, augment=_AUGMENTATION, seed=job.seed, repeat=True, start_batch=step
         )
 
     settings = {"classes": ["head"], "view": "close_up", "mirror": True, "widths": (128, 96, 64, 32)}
@@ -47,11 +45,6 @@ def head_unet(job: Job) -> UNet:
     if classified:
         _fit_presence(model, train, classified, job.seed)
     return model
-
-
-def _decoded(frames: Sequence[MaskedFrame]) -> tuple[np.ndarray, np.ndarray]:
-    images, masks = zip(*segmentation_dataset(frames, augment=False).as_numpy_iterator(), strict=True)
-    return np.concatenate(images), np.concatenate(masks)
 
 
 def _shows_head(frame: ClassifiedFrame) -> bool:

@@ -23,6 +23,7 @@ _BODY_RADII_ACROSS = 3.4  # the canvas's width, in the body's root mean square r
 _TISSUE_GREY = 64.0  # so that fluid, at four times the tissue level, is white
 _CLOSE_UP_FILL = 0.76  # the share of the canvas's width or height that the object spans
 _MAX_CLOSE_UP = 6.0  # times the whole frame's magnification
+_MIN_PRESENCE = 0.5  # lower finds a few more heads, and measures abdomens too
 _CLOSE_UP_TRAINING_SHARE = 0.7
 
 
@@ -97,7 +98,7 @@ class UNet(ZooModel):
         logits = look.logits
         if self.settings.view == "close_up":
             outputs["presence"] = self.presence(look.features)
-            logits *= tf.cast(outputs["presence"] >= 0.5, tf.float32)[:, None, None]
+            logits *= tf.cast(outputs["presence"] >= _MIN_PRESENCE, tf.float32)[:, None, None]
         mask, best = tf.zeros(tf.shape(images)[:3], tf.uint8), 0.0
         for index in range(len(self.classes)):
             scores = windows.restore(logits[..., index], look.placement, tf.shape(images)[1:3])
