@@ -25,7 +25,11 @@ _OTHER_CLASSES = ("tfsono.zoo.optimizer:FusedAdam",)
 
 def saveable_classes() -> dict[str, str]:
     """Each class's name in a `.keras` file, and where it is imported from."""
-    places = [*ARCHITECTURES.values(), *_OTHER_CLASSES, *(f"tfsono.layers:{name}" for name in layers.__all__)]
+    places = [
+        *ARCHITECTURES.values(),
+        *_OTHER_CLASSES,
+        *(f"tfsono.layers:{name}" for name in dir(layers) if name[0].isupper()),
+    ]
     return {f"tfsono>{place.partition(':')[2]}": place for place in places}
 
 

@@ -22,16 +22,34 @@ def write_labels(folder, seeds, name="region"):
     for seed in seeds:
         image, found = thigh_scan(seed, seed % 3 > 0)
         Image.fromarray(image).save(folder / f"{seed}.png", compress_level=1)
-        images.append({"id": seed, "file_name": f"{seed}.png", "height": 320, "width": 360, "patient": f"secret{seed}"})
-        boxes += [{"id": seed, "image_id": seed, "category_id": 1, "bbox": [x, y, x1 - x, y1 - y]} for x, y, x1, y1 in found.tolist()]
-    (folder / "labels.json").write_text(json.dumps({"images": images, "annotations": boxes, "categories": [{"id": 1, "name": name}]}))
+        images.append(
+            {"id": seed, "file_name": f"{seed}.png", "height": 320, "width": 360, "patient": f"secret{seed}"}
+        )
+        boxes += [
+            {"id": seed, "image_id": seed, "category_id": 1, "bbox": [x, y, x1 - x, y1 - y]}
+            for x, y, x1, y1 in found.tolist()
+        ]
+    (folder / "labels.json").write_text(
+        json.dumps({"images": images, "annotations": boxes, "categories": [{"id": 1, "name": name}]})
+    )
     return str(folder / "labels.json")
 
 
 @pytest.fixture(scope="module")
 def model_file(tmp_path_factory):
     folder = tmp_path_factory.mktemp("audit")
-    assert main(["train", "genital_region", write_labels(folder, range(75)), "--out", str(folder / "region.keras")]) == 0
+    assert (
+        main(
+            [
+                "train",
+                "genital_region",
+                write_labels(folder, range(75)),
+                "--out",
+                str(folder / "region.keras"),
+            ]
+        )
+        == 0
+    )
     return folder / "region.keras"
 
 
@@ -49,7 +67,12 @@ def test_no_weights_are_shipped():
 def test_a_class_that_tells_sex_is_refused(name, tmp_path, capsys):
     with pytest.raises(InputError, match="never learns"):
         zoo.build("genital_region", classes=[name])
-    assert main(["train", "genital_region", write_labels(tmp_path, [1], name), "--out", str(tmp_path / "a.keras")]) == 1
+    assert (
+        main(
+            ["train", "genital_region", write_labels(tmp_path, [1], name), "--out", str(tmp_path / "a.keras")]
+        )
+        == 1
+    )
     assert "never learns" in capsys.readouterr().err
 
 
@@ -77,10 +100,14 @@ def test_the_exported_parts_and_opencv_between_them_give_what_predict_does(model
     pictures = served.signatures["filters"](images=tf.constant(images))
     points = layers.InterestPoints()
     points.scale.assign(pictures["window_scale"][0])
-    verdict = served.signatures["verdict"](**points(pictures["original"], pictures["filtered"], pictures["stretched"]))
+    verdict = served.signatures["verdict"](
+        **points(pictures["original"], pictures["filtered"], pictures["stretched"])
+    )
     wanted = model.predict(images)
     np.testing.assert_allclose(verdict["confidence"], wanted["confidence"], atol=1e-5)
-    np.testing.assert_allclose((verdict["point"] - pictures["shift"]) / pictures["scale"], wanted["point"], atol=1e-3)
+    np.testing.assert_allclose(
+        (verdict["point"] - pictures["shift"]) / pictures["scale"], wanted["point"], atol=1e-3
+    )
 
 
 def test_evaluate_gives_rates_and_the_comparison(model_file, tmp_path, capsys, monkeypatch):
@@ -88,7 +115,9 @@ def test_evaluate_gives_rates_and_the_comparison(model_file, tmp_path, capsys, m
     assert main(["evaluate", str(model_file), write_labels(tmp_path, range(100, 136)), "--json"]) == 0
     printed = capsys.readouterr().out
     figures = json.loads(printed)
-    present = zoo.load(model_file).predict([thigh_scan(seed, True).image for seed in range(100, 136) if seed % 3])["present"]
+    present = zoo.load(model_file).predict(
+        [thigh_scan(seed, True).image for seed in range(100, 136) if seed % 3]
+    )["present"]
     assert figures["rates"]["sensitivity"]["value"] == pytest.approx(present.mean(), abs=0.05)
     assert figures["rates"]["gm"]["value"] > 0.75
     assert list(figures["comparison"]) == ["ensemble", "rbf_network", "backprop_network", "svm"]
@@ -108,7 +137,10 @@ def test_a_clip_gives_lines_a_record_without_pictures_and_a_redacted_copy(model_
     *lines, failure = map(json.loads, capsys.readouterr().out.splitlines())
     assert "error" in failure
     assert [line["frame"] for line in lines if line["present"]] == [2, *range(20, 30)]
-    assert (list(lines[0]), lines[0]["point"]) == (["file", "frame", "model", "present", "point", "confidence"], None)
+    assert (list(lines[0]), lines[0]["point"]) == (
+        ["file", "frame", "model", "present", "point", "confidence"],
+        None,
+    )
 
     record, page = json.loads((out / "summary.json").read_text()), (out / "report.html").read_text()
     (episode,) = record["episodes"]
@@ -125,7 +157,9 @@ def test_a_clip_gives_lines_a_record_without_pictures_and_a_redacted_copy(model_
     assert np.abs(copies[39].pixels - frames[39].astype(int)).mean() < 5
 
 
-def test_without_json_each_frame_gets_a_line_and_a_still_is_redacted_too(model_file, tmp_path, capsys, monkeypatch):
+def test_without_json_each_frame_gets_a_line_and_a_still_is_redacted_too(
+    model_file, tmp_path, capsys, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     Image.fromarray(thigh_scan(1, True).image).save("still.png")
     assert main(["audit", "still.png", "--model", str(model_file), "--redact"]) == 0

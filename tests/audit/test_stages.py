@@ -25,7 +25,11 @@ def test_the_speckle_filter_matches_scipy(seed, height, width):
     image = np.random.default_rng(seed).integers(70, 130, (height, width)).astype(float)
     mean, square = (ndimage.uniform_filter(values, 11, mode="mirror") for values in (image, image**2))
     excess = square - mean**2 - 3 * mean
-    wanted = np.where(excess < 0, ndimage.uniform_filter(image, 5, mode="mirror"), ndimage.median_filter(image, 3, mode="mirror"))
+    wanted = np.where(
+        excess < 0,
+        ndimage.uniform_filter(image, 5, mode="mirror"),
+        ndimage.median_filter(image, 3, mode="mirror"),
+    )
     found = layers.AdaptiveSpeckleFilter()(image[None, ..., None]).numpy()[0, ..., 0]
     np.testing.assert_allclose(found[np.abs(excess) > 0.1], wanted[np.abs(excess) > 0.1], atol=1e-3)
 
@@ -41,8 +45,12 @@ def test_the_speckle_ratio_is_measured_away_from_edges_and_black(ratio):
 
 def test_tails_saturate_and_the_rest_is_equalised_frame_by_frame():
     ramp = np.arange(100.0).reshape(10, 10, 1)
-    plain, squeezed, flat = layers.StretchEqualize()(np.stack([ramp, ramp + 90, 0 * ramp + 7])).numpy().reshape(3, -1)
-    np.testing.assert_allclose(plain, np.r_[[0] * 10, 1 + 253 * (np.arange(80) + 0.5) / 80, [255] * 10], atol=0.5)
+    plain, squeezed, flat = (
+        layers.StretchEqualize()(np.stack([ramp, ramp + 90, 0 * ramp + 7])).numpy().reshape(3, -1)
+    )
+    np.testing.assert_allclose(
+        plain, np.r_[[0] * 10, 1 + 253 * (np.arange(80) + 0.5) / 80, [255] * 10], atol=0.5
+    )
     np.testing.assert_array_equal(squeezed, plain)
     assert not flat.any()
 
@@ -53,7 +61,12 @@ def blank():
 
 def test_gaps_are_closed_and_specks_dropped():
     image = blank()
-    image[20:40, 20:60], image[20:40, 38:42], image[100:105, 100:105], image[150:156, 100:105] = 81, 80, 255, 255
+    image[20:40, 20:60], image[20:40, 38:42], image[100:105, 100:105], image[150:156, 100:105] = (
+        81,
+        80,
+        255,
+        255,
+    )
     objects = find_objects(image)
     assert (objects[20:40, 20:60].all(), objects[100:105].any(), objects.sum()) == (True, False, 800 + 30)
 
@@ -102,7 +115,9 @@ def test_all_245_features_of_a_drawn_corner():
     assert texture == pytest.approx(wanted, rel=0.01)
     assert parts["CURV"].argmax() == 15
     np.testing.assert_allclose(parts["SAM_S"], region.reshape(10, 6, 10, 6).mean(axis=(1, 3)).ravel())
-    np.testing.assert_allclose(parts["SAM_L"], image[10:190, 10:190].reshape(10, 18, 10, 18).mean(axis=(1, 3)).ravel(), rtol=1e-6)
+    np.testing.assert_allclose(
+        parts["SAM_L"], image[10:190, 10:190].reshape(10, 18, 10, 18).mean(axis=(1, 3)).ravel(), rtol=1e-6
+    )
 
 
 def test_parallel_lines_are_counted_and_a_crossing_one_is_not():
@@ -115,7 +130,11 @@ def test_parallel_lines_are_counted_and_a_crossing_one_is_not():
 
 def test_the_rough_stage_runs_in_tf_data_and_every_texture_value_varies():
     scans = [thigh_scan(seed, True) for seed in range(6)]
-    speckle, stretch, points = layers.AdaptiveSpeckleFilter(), layers.StretchEqualize(), layers.InterestPoints()
+    speckle, stretch, points = (
+        layers.AdaptiveSpeckleFilter(),
+        layers.StretchEqualize(),
+        layers.InterestPoints(),
+    )
 
     def rough(images):
         filtered = speckle(images)
@@ -144,7 +163,9 @@ def test_the_networks_learn_a_ring_and_backpropagation_matches_scikit_learn():
     for network in (rbf, backprop):
         network.adapt(rows, labels)
         assert (np.argmax(network(rows), axis=1) == labels).all()
-    reference = MLPClassifier((8,), "tanh", solver="lbfgs", alpha=0.1, max_iter=500, random_state=0).fit(rows, labels)
+    reference = MLPClassifier((8,), "tanh", solver="lbfgs", alpha=0.1, max_iter=500, random_state=0).fit(
+        rows, labels
+    )
     np.testing.assert_allclose(backprop(rows), reference.predict_proba(rows), atol=1e-4)
 
 
@@ -158,7 +179,9 @@ def test_positives_are_doubled_and_negatives_halved():
 @given(*[st.lists(st.integers(0, 6), min_size=1, max_size=12)] * 2)
 def test_the_best_gm_is_that_of_trying_every_cut_off(positives, negatives):
     def gm(cutoff):
-        return stats.gmean([np.mean(np.greater(positives, cutoff)), np.mean(np.less_equal(negatives, cutoff))])
+        return stats.gmean(
+            [np.mean(np.greater(positives, cutoff)), np.mean(np.less_equal(negatives, cutoff))]
+        )
 
     (best,), (cutoff,) = best_gm(np.c_[positives], np.c_[negatives])
     assert best == pytest.approx(max(map(gm, range(7))))

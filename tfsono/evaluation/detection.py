@@ -84,7 +84,7 @@ def figures(model: Detector, frames: Sequence[LabelledFrame], outputs: Outputs) 
         result |= _verdict_figures(model, frames, outputs["standard"])
         if judged:
             result["verdict_against_yours"] = agreement(
-                [frames[row].passed for row in judged], outputs["standard"][judged]
+                [bool(frames[row].passed) for row in judged], outputs["standard"][judged]
             )
     return result
 
@@ -125,7 +125,7 @@ def _plane_figures(frames: Sequence[LabelledFrame], outputs: Outputs) -> dict[st
     truth, answers = truth[rows], outputs["plane_probabilities"][rows].argmax(axis=1)
     value, low, high = bootstrap_interval(
         lambda drawn: plane_f1(truth[drawn], answers[drawn]),
-        [frames[row].patient for row in rows],
+        [frames[int(row)].patient for row in rows],
         resamples=200,
     )
     return {"plane": {"frames": len(rows), "macro_f1": value, "macro_f1_interval": [low, high]}}

@@ -30,7 +30,7 @@ def fit_to_presence(confidence: np.ndarray, present: np.ndarray, current: np.nda
         kappas = np.array([agreement(present[:, label], answers)["kappa"] for answers in found])
         return _CANDIDATES[np.argmax(kappas >= kappas.max() - _AS_GOOD)]
 
-    is_telling = present.any(axis=0) & ~present.all(axis=0)
+    is_telling = [column.any() and not column.all() for column in present.T]
     return np.array([fit(label) if is_telling[label] else old for label, old in enumerate(current)])
 
 

@@ -129,11 +129,12 @@ def transthalamic_fast_rcnn(job: Job) -> Detector:
     """The flagship without its proposal network. Only the box head moves, to learn looser proposals."""
     run = Run(job)
     flagship = zoo.load(_FLAGSHIP, run.classes)
-    shared = {
+    shared: dict[str, Any] = {
         field.name: getattr(flagship.settings, field.name)
         for field in dataclasses.fields(FastRCNN.settings_type)
     }
-    model = FastRCNN(**shared | {"regions": 1200, "region_iou": 0.35})
+    shared.update(regions=1200, region_iou=0.35)
+    model = FastRCNN(**shared)
     source = flagship.named_weights()
     for name, weight in model.named_weights().items():
         weight.assign(source[name])

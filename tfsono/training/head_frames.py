@@ -11,7 +11,8 @@ from sklearn.cluster import KMeans
 from tfsono import boxes as box_ops
 from tfsono.data.labels import LabelledFrame
 from tfsono.data.pipelines import detection_dataset
-from tfsono.data.readers import list_inputs, read_image
+from tfsono.data.readers import Failure, list_inputs, read_image
+from tfsono.errors import InputError
 from tfsono.zoo.detector import Detector
 
 _SAME_OBJECT_IOU = 0.3
@@ -52,6 +53,8 @@ def model_labelled(teacher: Detector, folder: Path) -> list[LabelledFrame]:
     """The folder's stills, with what `teacher` finds in them, and the plane where it is sure."""
     frames = []
     for source in list_inputs(folder):
+        if isinstance(source, Failure):
+            raise InputError(source.error)
         image = read_image(source.name)
         out = {key: value[0] for key, value in teacher.predict(image).items()}
         found = (out["labels"] >= 0) & (out["confidence"] >= teacher.thresholds[out["labels"]])

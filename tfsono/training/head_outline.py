@@ -67,9 +67,9 @@ def _fit_presence(
         for frame in classified
     ]
     chosen = masked[:: -(-len(masked) // _PRESENCE_MASKED_FRAMES)]
-    options: DatasetOptions = {"batch_size": 8, "augment": _AUGMENTATION, "seed": seed}
+    options: DatasetOptions = {"batch_size": 8, "augment": _AUGMENTATION, "seed": seed, "split": "all"}
     batches = [
-        *classification_dataset(frames, names, absent_ok=True, split="all", **options),
+        *classification_dataset(frames, names, absent_ok=True, **options),
         *((images, np.any(masks, (1, 2, 3))) for images, masks in segmentation_dataset(chosen, **options)),
         *((images, np.zeros(len(images))) for images in _non_scans(np.random.default_rng(seed))),
     ]

@@ -1,14 +1,14 @@
 """The entries that ship in the package. Each has a card, `weights/<name>.json`."""
 
 import builtins
+import importlib
 import json
 from pathlib import Path
 from typing import Any
 
-from tfsono import weights
 from tfsono.errors import InputError
 
-FOLDER = Path(weights.__file__).parent
+FOLDER = Path(importlib.import_module("tfsono.weights").__path__[0])
 
 # Names that users will try and that no open data can support: what `load` says instead.
 UNSHIPPED: dict[str, str] = {

@@ -108,7 +108,7 @@ class Detector(ZooModel):
         return self.verdict.thresholds.numpy()
 
     @thresholds.setter
-    def thresholds(self, values: Sequence[float]) -> None:
+    def thresholds(self, values: Sequence[float] | np.ndarray) -> None:
         self.verdict.thresholds.assign(np.asarray(values, np.float32))
 
     def output_state(self) -> bool:

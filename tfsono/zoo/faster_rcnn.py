@@ -95,7 +95,7 @@ class FasterRCNN(RegionDetector):
         surprise = losses.focal(sample.foreground, tf.gather(logits, sample.index, batch_dims=1))
         wanted = box_ops.encode(sample.boxes, tf.gather(anchors, sample.index))
         chosen_offsets = tf.gather(offsets, sample.index, batch_dims=1)
-        regions = (
+        regions, priority = (
             self.proposals(objectness, offsets, anchors)
             if proposals is None
             else self.given_regions(proposals)
@@ -103,5 +103,5 @@ class FasterRCNN(RegionDetector):
         return {
             "objectness": tf.reduce_sum(tf.where(sample.used, surprise, 0.0), axis=1) / _TYPICAL_FOREGROUND,
             "proposal": losses.box_loss(chosen_offsets, wanted, sample.foreground, cutoff=1 / 9),
-            **self.region_losses(poolable, *regions, boxes, labels),
+            **self.region_losses(poolable, regions, priority, boxes, labels),
         }

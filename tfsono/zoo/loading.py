@@ -28,7 +28,9 @@ def build(architecture: str, classes: Sequence[str] | None = None, **settings: A
 
     >>> model = build("faster_rcnn", classes=["CSP", "LV"], canvas_size=(224, 320), head_widths=(256, 256))
     """
-    model = _architecture(architecture)(**settings, **({} if classes is None else {"classes": classes}))
+    if classes is not None:
+        settings["classes"] = classes
+    model = _architecture(architecture)(**settings)
     model.compile_for_tuning()
     return model
 

@@ -161,7 +161,7 @@ class ZooModel(keras.Model):
     def input_signature(self) -> Any:
         return tf.TensorSpec([None, None, None, None], self.input_dtype_name, name="images")
 
-    def traced(self, **options: Any) -> Callable[..., Any]:
+    def traced(self, **options: Any) -> tf.types.experimental.PolymorphicFunction:
         """`call` as one graph for frames of every size. Keras's own `predict` retraces on new sizes."""
         key, traces = (self.output_state(), *sorted(options.items())), self._traces()
         if key not in traces:
@@ -240,9 +240,7 @@ class ZooModel(keras.Model):
                 f"the dataset's classes are {list(x.classes)} and the model's {self.classes}; "
                 "make the dataset with classes=model.classes, or load the model with classes=[...]"
             )
-        records = [getattr(part, "records", None) for part in (x, kwargs.get("validation_data"))]
-        if all(records):
-            check_disjoint(*records)
+        check_disjoint(*(getattr(part, "records", ()) for part in (x, kwargs.get("validation_data"))))
         # Keras knows which way is better only for metrics given to `compile`.
         for callback in tf.nest.flatten(kwargs.get("callbacks")):
             if getattr(callback, "monitor", "").removeprefix("val_") in self.validation_metrics:
@@ -283,7 +281,7 @@ class ZooModel(keras.Model):
             value = old_weights[name].numpy() if name in old_weights else None
             if layout and value is not None:
                 value = _moved(value, self.classes, weight.numpy(), twin.classes, *layout)
-            if np.shape(value) != tuple(weight.shape) or value is None:
+            if value is None or value.shape != tuple(weight.shape):
                 raise InputError(
                     f"these settings change the shape of {name}; use `zoo.build` for a new network"
                 )

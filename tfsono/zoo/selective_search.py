@@ -32,7 +32,7 @@ def selective_search(frame: np.ndarray, count: int) -> np.ndarray:
         )
     )
     # OpenCV's ranking is random. Sorting, then thinning evenly, gives the same boxes every time.
-    found = np.unique(search.process().reshape(-1, 4), axis=0)
+    found = np.unique(np.reshape(search.process(), (-1, 4)), axis=0)
     share = found[:, 2:].max(axis=1) / _WORKING_SIDE_PX
     found = found[(share >= _SIDE_RANGE[0]) & (share <= _SIDE_RANGE[1])]
     found = found[np.linspace(0, len(found) - 1, min(count, len(found))).astype(int)]
