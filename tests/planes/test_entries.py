@@ -5,6 +5,7 @@ import pytest
 
 import tfsono
 from tfsono.data.readers import open_scan, read_image
+from tfsono.evaluation.classification import evaluate
 
 ENTRIES = ("fetal_planes_svm", "fetal_planes_cnn")
 
@@ -19,12 +20,15 @@ def test_the_two_entries_fit_in_15_mb():
 
 
 @pytest.mark.parametrize("name", ENTRIES)
-def test_real_planes_are_labelled_and_foreign_scans_are_other(name, real_data):
-    rows = [
-        row for row in rows_of(real_data / "fetal_planes") if row["label"] in ("abdomen", "femur", "thorax")
-    ][::4]
-    results = tfsono.assess.plane([real_data / "fetal_planes" / row["image"] for row in rows], name)
-    assert np.mean([result.label == row["label"] for result, row in zip(results, rows, strict=True)]) >= 0.75
+def test_the_cards_macro_f1_is_what_the_test_split_gives(name, real_data):
+    figures = evaluate(tfsono.zoo.load(name), real_data / "fetal_planes" / "labels.csv", "test")
+    (stated,) = (metric for metric in tfsono.zoo.card(name)["metrics"] if metric["name"] == "macro F1")
+    assert figures["frames"] == stated["n"]
+    assert figures["overall"]["f1"]["value"] == pytest.approx(stated["value"], abs=0.015)
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_foreign_scans_are_other(name, real_data):
     hearts = [read_image(real_data / "camus" / row["image"]) for row in rows_of(real_data / "camus")[::7]]
     volume = open_scan(real_data / "chaos_t2" / rows_of(real_data / "chaos_t2")[0]["image"])
     for frames in (hearts, [frame.pixels for frame in volume.frames()][::4]):
