@@ -3,8 +3,6 @@
 make peers && .venv/bin/python benchmarks/detectors.py
 """
 
-import json
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -12,20 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-from timing import median_ms, peak_memory_mb, print_table
+from timing import PEERS, median_ms, peak_memory_mb, peer_times, print_table
 
 import tfsono
 from tfsono.data.phantoms import head_phantom
 
-HERE = Path(__file__).parent
 TRAINING_BATCH = 4
-PEERS = {"transthalamic_frcnn": "vgg16", "transthalamic_yolov2": "mobilenet"}
-
-
-def peer_times(frame: np.ndarray, scratch: Path) -> dict[str, dict[str, float]]:
-    np.save(scratch / "frame.npy", frame)
-    command = [HERE.parent / ".venv-peers/bin/python", HERE / "peers.py", scratch / "frame.npy"]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
 def our_times(frame: np.ndarray, scratch: Path) -> Iterator[tuple[str, str, str, float]]:
@@ -71,7 +61,7 @@ def our_times(frame: np.ndarray, scratch: Path) -> Iterator[tuple[str, str, str,
 def main() -> None:
     frame = head_phantom(7, (720, 960)).image[..., None].repeat(3, axis=2)
     with tempfile.TemporaryDirectory() as scratch:
-        peers = peer_times(frame, Path(scratch))
+        peers = peer_times(frame, "--train")
         ours = list(our_times(frame, Path(scratch)))
     rows = []
     for what, precision, peer, milliseconds in ours:

@@ -9,7 +9,6 @@ the real scans in `--data`.
 
 import argparse
 import csv
-import resource
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +25,7 @@ from sklearn.decomposition import PCA
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
+from timing import peak_memory_mb
 
 import tfsono
 from tfsono.data.phantoms import head_phantom
@@ -105,7 +105,7 @@ def time_fitting(frames: np.ndarray, count: int) -> None:
     model = tfsono.zoo.build("heart_planes")
     start = time.perf_counter()
     model.fit(tf.data.Dataset.range(count).map(example).batch(8))
-    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    peak_gb = peak_memory_mb() / 1024
     print(f"fit on {count:,} frames: {time.perf_counter() - start:.0f} s, peak memory {peak_gb:.1f} GB")
 
 

@@ -1,6 +1,7 @@
 """The torchvision detectors that `detectors.py` times. It runs in the environment of `make peers`.
 
-Prints milliseconds by name as JSON: each in channels-last layout, and in both precisions.
+Prints milliseconds by name as JSON: each in channels-last layout, and in both precisions. `--train` adds a
+training step.
 """
 
 import json
@@ -66,6 +67,8 @@ def main() -> None:
                 "vgg16": median_ms(partial(predict, vgg.eval(), frame)),
                 "mobilenet": median_ms(partial(predict, mobile.eval(), frame)),
             }
+        if "--train" not in sys.argv:
+            continue
         with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16", cache_enabled=False):
             times[precision]["vgg16 step"] = median_ms(partial(train_step, vgg.train(), optimizer, frame))
     print(json.dumps(times))

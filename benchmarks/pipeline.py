@@ -9,8 +9,6 @@ size through links to the same images, which the pipeline takes for different fi
 import argparse
 import dataclasses
 import multiprocessing
-import resource
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -18,6 +16,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from timing import peak_memory_mb
 
 import tfsono
 from tfsono.data.labels import LabelledFrame, read_boxes
@@ -53,9 +52,7 @@ def measure(frames: list[LabelledFrame], batch_size: int, cache_mb: int) -> str:
     ready, cpu_ready = time.perf_counter(), time.process_time()
     count = sum(len(images) for images, _ in dataset)
     seconds, cpu_ms = time.perf_counter() - ready, 1000 * (time.process_time() - cpu_ready)
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
+    peak_mb = peak_memory_mb()
     return (
         f"| {count} | {ready - started:.1f} | {count / seconds:.0f} | {cpu_ms / count:.2f} | {peak_mb:.0f} |"
     )

@@ -1,18 +1,36 @@
 """What the benchmarks share. It imports no framework, so the peers' environment can use it too."""
 
 import itertools
+import json
 import resource
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).parent
+PEER_PYTHON = HERE.parent / ".venv-peers/bin/python"
+PEERS = {"transthalamic_frcnn": "vgg16", "transthalamic_yolov2": "mobilenet"}
 
 
-def median_ms(work: Callable[[], object], seconds: float = 2.0) -> float:
-    """After two calls to warm up, the median of at least three."""
-    work(), work()
+def peer_times(frame: np.ndarray, *options: str) -> dict[str, dict[str, float]]:
+    """What `peers.py` measures on an RGB frame: milliseconds by precision and name."""
+    with tempfile.TemporaryDirectory() as scratch:
+        np.save(path := Path(scratch, "frame.npy"), frame)
+        command = [PEER_PYTHON, HERE / "peers.py", path, *options]
+        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def median_ms(work: Callable[[], object], seconds: float = 2.0, least: int = 3) -> float:
+    """After a call to warm up, the median of `least` calls, or of as many as fill `seconds`."""
+    work()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < seconds:
+    while len(times) < least or sum(times) < seconds:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)

@@ -85,7 +85,10 @@ def test_new_classes_keep_every_weight_that_does_not_depend_on_them(name, exact)
     classes = case_of(name).new_classes(exact.classes)
     changed = exact.copy(classes=classes)
     assert changed.classes == classes
-    old = exact.named_weights()
+    unchanged = exact.copy()
+    if hasattr(unchanged, "forget_novelty"):  # a new class must not be turned away as `other`
+        unchanged.forget_novelty()
+    old = unchanged.named_weights()
     for key, weight in changed.named_weights().items():
         if key not in exact.class_layers and key.rpartition("/")[0] not in exact.class_layers:
             np.testing.assert_array_equal(weight, old[key])

@@ -34,9 +34,9 @@ def test_thresholds_fall_between_absent_and_present_and_unseen_classes_keep_thei
     assert 0.1 < low < 0.3 and 0.7 < high < 0.9 and unseen == 0.42
 
 
-def test_the_standard_planes_odds_rise_only_while_f1_holds():
+def test_the_standard_planes_odds_rise_no_further_than_helps():
     probabilities = np.array([[0.3, 0.5, 0.2, 0], [0.25, 0.65, 0.1, 0], [0.1, 0.1, 0.8, 0]])
-    assert thresholds.fit_standard_plane_odds(probabilities, np.array([0, 1, 2])) == 2.5
+    assert thresholds.fit_standard_plane_odds(probabilities, np.array([0, 1, 2])) == 1.75
     assert thresholds.fit_standard_plane_odds(probabilities, np.array([0, 0, -1])) == 1
 
 
@@ -118,7 +118,9 @@ def test_evaluate_scores_and_refits_to_a_users_verdicts(labels, capsys):
 
 
 def test_train_writes_a_model_that_evaluate_takes(labels, capsys, monkeypatch):
-    monkeypatch.setattr("tfsono.training.imagenet.load_resnet18", lambda trunk: None)  # stay offline
+    monkeypatch.setattr(
+        "tfsono.training.imagenet.load_resnet18", lambda trunk, freeze_stem: None
+    )  # stay offline
     out = labels.with_name("trained.keras")
     assert main(["train", "transthalamic_yolov2", str(labels), "--steps", "2", "--out", str(out)]) == 0
     assert not list(labels.parent.glob(".*"))

@@ -238,3 +238,15 @@ def test_layers_rebuild_from_their_config(layer):
     original = layer()
     rebuilt = keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(original))
     assert type(rebuilt) is type(original) and rebuilt.get_config() == original.get_config()
+
+
+def test_completeness_is_that_of_the_weakest_structure_that_the_rule_needs():
+    #             LS    T    CP   CSP   TV; every threshold is 0.5
+    confidence = [
+        [0.9, 0.9, 0.5, 0.9, 0.0],
+        [0.9, 0.4, 0.9, 0.9, 0.9],
+        [0.9, 0.9, 0.3, 0.9, 0.1],
+        [1, 1, 1, 0.2, 1],
+    ]
+    got = layers.HeadVerdict(STRUCTURES).completeness(tf.constant(confidence))
+    np.testing.assert_allclose(got, [1, 0.6, 0.2, 0], atol=1e-6)

@@ -39,9 +39,14 @@ def predict_frames(model: Detector, frames: Sequence[LabelledFrame]) -> Outputs:
     )
 
 
-def fit_thresholds(model: Detector, frames: Sequence[LabelledFrame], outputs: Outputs) -> None:
+def best_confidence(model: Detector, outputs: Outputs) -> np.ndarray:
+    """`(frames, classes)`."""
     is_class = outputs["labels"][..., None] == np.arange(len(model.classes))
-    confidence = (outputs["confidence"][..., None] * is_class).max(axis=1)
+    return (outputs["confidence"][..., None] * is_class).max(axis=1)
+
+
+def fit_thresholds(model: Detector, frames: Sequence[LabelledFrame], outputs: Outputs) -> None:
+    confidence = best_confidence(model, outputs)
     judged = [row for row, frame in enumerate(frames) if frame.passed is not None]
     if judged and "standard" in outputs:
         passed = np.array([frames[row].passed for row in judged])

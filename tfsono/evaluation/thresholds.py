@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, logit
 
-from tfsono.anatomy import BRAIN_PLANES, DEFAULT_PASS_MARK, REQUIRED_STRUCTURES, STANDARD_PLANE, STRUCTURES
-from tfsono.evaluation.agreement import agreement, plane_f1
+from tfsono.anatomy import DEFAULT_PASS_MARK, REQUIRED_STRUCTURES, STANDARD_PLANE, STRUCTURES
+from tfsono.evaluation.agreement import agreement
 
-_CANDIDATES = np.arange(0.05, 0.96, 0.01)
+_CANDIDATES = np.arange(5, 96) / 100
 _SOFTNESS = 0.3  # in logits. Frames near a threshold count in part, so that no single frame places it
 _ROUNDS = 3
 _ODDS = np.arange(1, 4.01, 0.25)
-_AS_GOOD = 0.01  # of kappa or F1: well inside the noise of a few hundred frames
+_AS_GOOD = 0.01  # of kappa: well inside the noise of a few hundred frames
 
 
 def _found(confidence: np.ndarray, thresholds: np.ndarray | float) -> np.ndarray:
@@ -35,18 +35,17 @@ def fit_to_presence(confidence: np.ndarray, present: np.ndarray, current: np.nda
 
 
 def fit_standard_plane_odds(probabilities: np.ndarray, planes: np.ndarray) -> float:
-    """The largest factor on the transthalamic plane's odds that keeps macro F1 about as good.
+    """The least factor on the transthalamic plane's odds that tells it best from the others, by kappa.
 
-    Clinicians also call "transthalamic" many frames that show the ventricle, so a head that follows the
-    majority turns away the most complete frames.
+    It is for frames that show enough structures. Clinicians also call "transthalamic" many frames that show
+    the ventricle, so a head that follows the majority turns away the most complete frames.
     """
-    brain = np.isin(planes, BRAIN_PLANES)
-    if len(set(planes[brain])) < len(BRAIN_PLANES):
+    probabilities, is_standard = probabilities[planes >= 0], planes[planes >= 0] == STANDARD_PLANE
+    if is_standard.all() or not is_standard.any():
         return 1.0
-    is_standard = np.arange(probabilities.shape[1]) == STANDARD_PLANE
-    answers = [(probabilities[brain] * np.where(is_standard, factor, 1)).argmax(axis=1) for factor in _ODDS]
-    scores = np.array([plane_f1(planes[brain], answer) for answer in answers])
-    return float(_ODDS[scores >= scores.max() - _AS_GOOD].max())
+    rival = np.delete(probabilities, STANDARD_PLANE, axis=1).max(axis=1)
+    answers = [factor * probabilities[:, STANDARD_PLANE] > rival for factor in _ODDS]
+    return float(_ODDS[np.argmax([agreement(is_standard, answer)["kappa"] for answer in answers])])
 
 
 def fit_to_verdicts(

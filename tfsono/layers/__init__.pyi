@@ -31,4 +31,5 @@ from .suppression import NonMaxSuppression as NonMaxSuppression
 from .surf import SURF as SURF
 from .svm import SVM as SVM
 from .target_sampling import TargetSampler as TargetSampler
+from .turned_window import TurnedWindow as TurnedWindow
 from .verdict import HeadVerdict as HeadVerdict

@@ -34,6 +34,17 @@ class HeadVerdict(Float32Layer):
         )
         self.built = True
 
+    def _of(self, values: tf.Tensor, names: Sequence[str]) -> tf.Tensor:
+        return tf.gather(values, [self.classes.index(name) for name in names], axis=1)
+
+    def completeness(self, confidence: tf.Tensor) -> tf.Tensor:
+        """1 where the structures meet the default rule; 0 where one it needs is under half its threshold."""
+        if not set(STRUCTURES) <= set(self.classes):
+            return tf.zeros_like(confidence[:, 0])
+        found = tf.clip_by_value(2 * confidence / tf.maximum(self.thresholds, 1e-6) - 1, 0.0, 1.0)
+        best = tf.math.top_k(self._of(found, STRUCTURES), DEFAULT_PASS_MARK).values
+        return tf.reduce_min(tf.concat([best, self._of(found, REQUIRED_STRUCTURES)], axis=1), axis=1)
+
     def call(
         self,
         confidence: tf.Tensor,
@@ -43,17 +54,13 @@ class HeadVerdict(Float32Layer):
     ) -> dict[str, tf.Tensor]:
         if not set(STRUCTURES) <= set(self.classes):
             return {}
-
-        def of(values: tf.Tensor, names: Sequence[str]) -> tf.Tensor:
-            return tf.gather(values, [self.classes.index(name) for name in names], axis=1)
-
         found = tf.cast(confidence >= self.thresholds, tf.int32)
-        score = tf.reduce_sum(of(found, STRUCTURES), axis=1)
+        score = tf.reduce_sum(self._of(found, STRUCTURES), axis=1)
         if plane_probabilities is None:
             return {"score": score}
         right_plane = tf.argmax(plane_probabilities, axis=1, output_type=tf.int32) == STANDARD_PLANE
-        has_required = tf.reduce_min(of(found, REQUIRED_STRUCTURES), axis=1) > 0
-        visibility = tf.reduce_mean(of(confidence, STRUCTURES), axis=1)
+        has_required = tf.reduce_min(self._of(found, REQUIRED_STRUCTURES), axis=1) > 0
+        visibility = tf.reduce_mean(self._of(confidence, STRUCTURES), axis=1)
         return {
             "score": score,
             "standard": right_plane & has_required & (score >= pass_mark),

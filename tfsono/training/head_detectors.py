@@ -13,13 +13,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfsono import zoo
-from tfsono.anatomy import STANDARD_PLANE
 from tfsono.data.labels import box_classes, plane_index, read_boxes
 from tfsono.data.pipelines import detection_dataset
-from tfsono.evaluation.detection import fit_thresholds, predict_frames
+from tfsono.evaluation.detection import best_confidence, fit_thresholds, predict_frames
 from tfsono.evaluation.thresholds import fit_standard_plane_odds
 from tfsono.training import head_frames, imagenet
 from tfsono.training.alternating import alternate
+from tfsono.training.folding import transfer
+from tfsono.training.head_close_up import with_close_up
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
 from tfsono.zoo.detector import Detector
@@ -83,16 +84,16 @@ class Run:
         return self.calibrate(model)
 
     def calibrate(self, model: Detector) -> Detector:
-        """Choose the thresholds, and the odds of a newly trained plane head, on the validation frames."""
+        """Choose the thresholds, and then the standard plane's odds, on the validation frames."""
+        model = model.copy(standard_odds=1.0)
         outputs = predict_frames(model, self.val)
-        if "plane_probabilities" in outputs and model.plane_classifier.trainable:
-            planes = np.array([plane_index(frame.plane) for frame in self.val])
-            odds = fit_standard_plane_odds(outputs["plane_probabilities"], planes)
-            is_standard = np.arange(len(model.planes)) == STANDARD_PLANE
-            model.plane_classifier.bias.assign_add(np.float32(np.log(odds) * is_standard))
-            outputs["plane_probabilities"] *= odds**is_standard  # only their order matters below
         fit_thresholds(model, self.val, outputs)
-        return model
+        if "plane_probabilities" not in outputs:
+            return model
+        planes = np.array([plane_index(frame.plane) for frame in self.val])
+        complete = model.verdict.completeness(best_confidence(model, outputs)).numpy() == 1
+        odds = fit_standard_plane_odds(outputs["plane_probabilities"][complete], planes[complete])
+        return model.copy(standard_odds=odds)
 
 
 def _from_imagenet(model: Detector, frozen_blocks: int = 2) -> Detector:
@@ -122,7 +123,8 @@ def transthalamic_frcnn(job: Job) -> Detector:
         vote=True,
         max_detections=30,
     )
-    return run.fit(_from_imagenet(model, frozen_blocks=3), Schedule(2700, 6, 1e-3, 0.1))
+    run.fit_stage(Schedule(2700, 6, 1e-3, 0.1), _from_imagenet(model, frozen_blocks=3))
+    return run.calibrate(with_close_up(model, run.train, job))
 
 
 def transthalamic_fast_rcnn(job: Job) -> Detector:
@@ -135,10 +137,8 @@ def transthalamic_fast_rcnn(job: Job) -> Detector:
     }
     shared.update(regions=1200, region_iou=0.35)
     model = FastRCNN(**shared)
-    source = flagship.named_weights()
-    for name, weight in model.named_weights().items():
-        weight.assign(source[name])
-    for part in (model.trunk, model.overview, model.plane_classifier, model.neck):
+    transfer(flagship, model)
+    for part in (*model.under_plane_head(), model.plane_classifier, model.neck):
         part.trainable = False
     return run.fit(model, Schedule(200, 4, 4e-4, 0.0))
 
@@ -147,7 +147,7 @@ def transthalamic_yolov2(job: Job) -> Detector:
     run, canvas_size = Run(job), (192, 288)
     model = YOLOv2(
         classes=run.classes,
-        trunk="resnet18_short",
+        trunk="resnet18_short_normed",
         canvas_size=canvas_size,
         anchors=run.anchors(canvas_size, 4),
         overview_width=128,
@@ -163,8 +163,11 @@ def transthalamic_yolov2(job: Job) -> Detector:
         vote=True,
         max_detections=30,
     )
-    imagenet.load_resnet18(model.trunk)
-    return run.fit(model, Schedule(3600, 8, 2e-3, 0.2))
+    imagenet.load_resnet18(model.trunk, freeze_stem=True)
+    run.fit_stage(Schedule(4800, 8, 2e-3, 0.7), model)
+    light = YOLOv2.from_config({**model.get_config(), "trunk": "resnet18_short"})
+    transfer(model, light)
+    return run.calibrate(light)
 
 
 # The published configurations, each trained on its own. They need a GPU.

@@ -5,9 +5,11 @@ import numpy as np
 from safetensors import safe_open
 
 from tfsono.errors import InputError
+from tfsono.training.folding import folded
 from tfsono.zoo.resnet_blocks import PREFIX
 
 _VGG16_INDICES = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
+_RESNET_STEM = (f"{PREFIX}conv1", f"{PREFIX}layer1")
 
 
 def download(repository: str) -> str:
@@ -32,8 +34,11 @@ def load_vgg16(trunk: keras.Model) -> None:
             layer.set_weights([_kernel(kernel, layer), bias])
 
 
-def load_resnet18(network: keras.Model) -> None:
-    """Fill the layers that `resnet_stages` made. Where it made no normalisation, fold that in."""
+def load_resnet18(network: keras.Model, freeze_stem: bool = False) -> None:
+    """Fill the layers that `resnet_stages` made. Where it made no normalisation, fold that in.
+
+    The stem, up to the first stage's end, holds edges and is half of a training step.
+    """
     by_name = {layer.name: layer for layer in network.layers}
     with safe_open(download("timm/resnet18.a1_in1k"), "np") as source:
         for name, layer in by_name.items():
@@ -43,10 +48,12 @@ def load_resnet18(network: keras.Model) -> None:
             norm = conv.replace("conv", "bn").replace("downsample.0", "downsample.1")
             kernel = _kernel(source.get_tensor(f"{conv}.weight"), layer)
             parts = ("weight", "bias", "running_mean", "running_var")
-            gain, offset, mean, variance = (source.get_tensor(f"{norm}.{part}") for part in parts)
+            statistics = [source.get_tensor(f"{norm}.{part}") for part in parts]
             if layer.use_bias:
-                scale = gain / np.sqrt(variance + 1e-5)
-                layer.set_weights([kernel * scale, offset - mean * scale])
+                layer.set_weights(folded(kernel, statistics, 1e-5))
             else:
                 layer.set_weights([kernel])
-                by_name[f"{name}_norm"].set_weights([gain, offset, mean, variance])
+                by_name[f"{name}_norm"].set_weights(statistics)
+    for name, layer in by_name.items():
+        if freeze_stem and name.startswith(_RESNET_STEM):
+            layer.trainable = False

@@ -10,7 +10,6 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from tfsono.files import atomic_path
-from tfsono.zoo.model import ZooModel
 from tfsono.zoo.optimizer import FusedAdam
 
 _STEPS_A_CHECKPOINT = 100
@@ -18,7 +17,7 @@ _STEPS_A_VALIDATION = 800
 
 
 def fit_resumably(
-    model: ZooModel,
+    model: keras.Model,
     batches_from: Callable[[int], tf.data.Dataset],
     *,
     steps: int,
@@ -26,6 +25,7 @@ def fit_resumably(
     checkpoint: Path,
     trunk_rate: float = 1.0,
     validation: tf.data.Dataset | None = None,
+    loss: keras.Loss | None = None,
 ) -> None:
     """Train with Adam, a short warm-up and cosine decay, from `checkpoint` (`*.weights.h5`) if it exists.
 
@@ -35,7 +35,7 @@ def fit_resumably(
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, max(1, steps - warmup_steps), warmup_target=peak_rate, warmup_steps=warmup_steps
     )
-    model.compile(optimizer=FusedAdam(schedule, trunk_rate, beta_2=0.99))
+    model.compile(optimizer=FusedAdam(schedule, trunk_rate, beta_2=0.99), loss=loss)
     model.optimizer.build(model.trainable_weights)
     if checkpoint.exists():
         model.load_weights(checkpoint)
@@ -61,4 +61,12 @@ def fit_resumably(
             model.reset_metrics()
 
         callback = keras.callbacks.LambdaCallback(on_train_batch_end=after_step)
-        model.fit(batches_from(done).take(steps - done), verbose=0, callbacks=[callback])
+        epoch = int(done > 0)  # a later epoch tells the model that its run goes on
+        model.fit(
+            batches_from(done).take(steps - done),
+            initial_epoch=epoch,
+            epochs=epoch + 1,
+            verbose=0,
+            shuffle=False,
+            callbacks=[callback],
+        )

@@ -23,7 +23,6 @@ _BATCH_SIZE = 24
 _TRAINING_SIDE_PX = 448  # about twice a network's region, and half the cost of augmenting whole frames
 # The crop undoes moves and zooming out, and jitters its own box.
 _AUGMENTATION = Augmentation(rotation_degrees=20, zoom=(0.85, 1.3), blur_probability=0.25)
-_RESNET_STEM = ("trunk_conv1", "trunk_layer1")
 
 
 def fit_pipeline(model: HeartPlanes, frames: Sequence[ClassifiedFrame]) -> HeartPlanes:
@@ -39,12 +38,10 @@ def fit_pipeline(model: HeartPlanes, frames: Sequence[ClassifiedFrame]) -> Heart
 def fit_network(
     model: PlaneNetwork, frames: Sequence[ClassifiedFrame], steps: int, checkpoint: Path, seed: int = 0
 ) -> PlaneNetwork:
-    """A ResNet starts from ImageNet and keeps its first layers, which hold edges and are half of a step."""
+    """A ResNet starts from ImageNet."""
     frames = [frame for frame in frames if frame.label in model.classes]
     if isinstance(model, ResNet18):
-        imagenet.load_resnet18(model.trunk)
-        for layer in model.trunk.layers:
-            layer.trainable = not layer.name.startswith(_RESNET_STEM)
+        imagenet.load_resnet18(model.trunk, freeze_stem=True)
     fit_resumably(
         model,
         lambda step: classification_dataset(

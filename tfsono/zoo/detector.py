@@ -10,9 +10,10 @@ import tensorflow as tf
 
 from tfsono import boxes as box_ops
 from tfsono import layers
-from tfsono.anatomy import DEFAULT_PASS_MARK, PLANES, STRUCTURES
+from tfsono.anatomy import DEFAULT_PASS_MARK, PLANES, STANDARD_PLANE, STRUCTURES
 from tfsono.errors import InputError
 from tfsono.zoo.box_targets import dense_targets
+from tfsono.zoo.close_up import CloseUp
 from tfsono.zoo.map_metric import BinnedMeanAveragePrecision
 from tfsono.zoo.model import Settings, ZooModel, leaf_layers
 from tfsono.zoo.plane_head import build_overview, build_plane_classifier
@@ -28,11 +29,13 @@ class DetectorSettings(Settings):
     trunk: str = "vgg16"
     canvas_size: Sequence[int] = (720, 960)  # height and width that the trunk sees
     overview_width: int = 256
+    close_up_size: Sequence[int] = ()  # of a window on the head, which the plane head then sees too
     suppression_iou: float = 0.3
     candidates_per_class: int = 100
     max_detections: int = 100
     vote: bool = False  # average each detection with its near twins
     priors: bool = True
+    standard_odds: float = 1.0  # favours the transthalamic plane in frames that show its structures
 
 
 class Features(NamedTuple):
@@ -71,7 +74,12 @@ class Detector(ZooModel):
         with precision_scope(self.precision):
             self.trunk = build_trunk(settings.trunk, self.trunk_input_size())
             self.overview = build_overview(self.trunk.outputs[1].shape[1:], settings.overview_width)
-        self.plane_classifier = build_plane_classifier(self.overview.outputs[1].shape[1])
+        summary_width = self.overview.outputs[1].shape[1]
+        if settings.close_up_size:
+            maps = (self.trunk.outputs[1], self.overview.outputs[0])
+            self.close_up = CloseUp(settings.close_up_size, maps, self.precision)
+            summary_width += self.close_up.network.output.shape[1]
+        self.plane_classifier = build_plane_classifier(summary_width)
         self.plane_guard = layers.PlaneGuard(name="plane_guard")
         self.suppress = layers.NonMaxSuppression(
             settings.suppression_iou, settings.candidates_per_class, settings.vote
@@ -116,9 +124,14 @@ class Detector(ZooModel):
         with tf.init_scope():
             return bool(self.plane_guard.trusted.numpy())
 
+    def under_plane_head(self) -> list[keras.Model]:
+        """The networks whose features the plane head reads."""
+        return [self.trunk, self.overview, *([self.close_up] if self.settings.close_up_size else [])]
+
     def freeze_for_tuning(self) -> None:
         # With these frozen the plane head cannot go stale, whatever labels the user has.
-        self.trunk.trainable = self.overview.trainable = False
+        for part in self.under_plane_head():
+            part.trainable = False
         # A few frames a batch give worse statistics than those that the model has.
         for _, layer in leaf_layers(self):
             if isinstance(layer, keras.layers.BatchNormalization):
@@ -134,6 +147,12 @@ class Detector(ZooModel):
         fine, coarse = self.trunk(self.normalize(canvas), training=training)
         return Features(fine, coarse, *self.overview(coarse, training=training))
 
+    def _plane_logits(self, canvas: tf.Tensor, features: Features) -> tf.Tensor:
+        summaries = [tf.cast(features.summary, tf.float32)]
+        if self.settings.close_up_size:
+            summaries.append(self.close_up(canvas, features.coarse, features.context))
+        return self.plane_classifier(tf.concat(summaries, axis=1))
+
     def call(
         self, inputs: Any, training: bool = False, pass_mark: int = DEFAULT_PASS_MARK
     ) -> dict[str, tf.Tensor]:
@@ -148,9 +167,11 @@ class Detector(ZooModel):
         frame_size = tf.shape(_as_mapping(inputs)["images"])
         in_frame = box_ops.clip(placement.to_frame(outputs["boxes"]), frame_size[1], frame_size[2])
         outputs["boxes"] = tf.where(outputs["labels"][..., None] >= 0, in_frame, 0.0)
-        if self.output_state():
-            outputs["plane_probabilities"] = tf.nn.softmax(self.plane_classifier(features.summary))
         best = tf.reduce_max(scores, axis=2)
+        if self.output_state():
+            favour = self.verdict.completeness(best)[:, None] * np.log(self.settings.standard_odds)
+            logits = self._plane_logits(canvas, features) + favour * tf.one_hot(STANDARD_PLANE, len(PLANES))
+            outputs["plane_probabilities"] = tf.nn.softmax(logits)
         return outputs | self.verdict(
             best, outputs.get("plane_probabilities"), self.clarity(canvas), pass_mark=pass_mark
         )
@@ -179,7 +200,8 @@ class Detector(ZooModel):
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         if self.compiled and self.loss:
             raise InputError("a detector brings its own losses; compile it with an optimizer alone")
-        self.plane_guard.start_run()
+        if not kwargs.get("initial_epoch"):  # else an earlier run goes on
+            self.plane_guard.start_run()
         return super().fit(*args, **kwargs)
 
     def unpack(self, data: Any) -> tuple[Any, dict[str, tf.Tensor]]:
@@ -199,10 +221,10 @@ class Detector(ZooModel):
             canvas, boxes = self.training_canvas(canvas, boxes)
         features = self.features(canvas, training)
         if training:
-            features_move = bool(self.trunk.trainable_weights or self.overview.trainable_weights)
+            features_move = any(part.trainable_weights for part in self.under_plane_head())
             self.plane_guard.record(targets["plane"], features_move)
         plane_loss = self.plane_guard(
-            self.plane_classifier(features.summary), targets["plane"], training=training
+            self._plane_logits(canvas, features), targets["plane"], training=training
         )
         return {
             "plane": plane_loss,

@@ -45,6 +45,7 @@ TRUNKS = {
     "vgg16": Trunk(lambda x: _vgg(x, (64, 128, 256, 512, 512), (2, 2, 3, 3, 3)), 16),
     "darknet19": Trunk(_darknet19, 32),
     "resnet18_short": Trunk(lambda x: resnet_stages(x, (1, 2, 2), batch_norm=False), 16),
+    "resnet18_short_normed": Trunk(lambda x: resnet_stages(x, (1, 2, 2)), 16),  # learns better; slower
     # For trying a pipeline out in seconds.
     "vgg_tiny": Trunk(lambda x: _vgg(x, (8, 16, 32, 32, 32), (1, 1, 1, 1, 1)), 16),
 }
