@@ -185,3 +185,16 @@ def test_a_model_is_loaded_once_until_its_file_changes(tmp_path, monkeypatch):
     assert models.model_for(path, "detection") is not first
     with pytest.raises(InputError, match="needs one for segmentation"):
         models.model_for(first, "segmentation")
+
+
+def test_stills_share_a_batch_and_one_that_the_model_refuses_costs_no_other():
+    def refuse_the_bright_one(frames):
+        sizes.append(len(frames))
+        if any(frame.max() == 250 for frame in frames):
+            raise InputError("too bright")
+
+    sizes, levels = [], [110, 250, *range(120, 200, 10)]
+    results = head([marked(level) for level in levels], FakeDetector(on_predict=refuse_the_bright_one))
+    assert [round(255 * result.quality) for result in results] == [110, *levels[2:]]
+    assert len(results.scans) == 9 and [failure.error[-10:] for failure in results.errors] == ["too bright"]
+    assert sizes == [8, *[1] * 8, 2]

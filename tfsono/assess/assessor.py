@@ -16,6 +16,7 @@ class Assessor(ABC, Generic[Result]):
     columns: ClassVar[tuple[str, ...]]  # of the table, the CSV and the page
     merit_name: ClassVar[str] = "quality"
     saves_pictures: ClassVar[bool] = True
+    mixes_stills: ClassVar[bool] = False  # whether `assess` may get several files' stills at once
     lists_slices: ClassVar[bool] = False  # whether the table has each slice of a volume, or only the best
     prints_frames: ClassVar[bool] = False  # whether the terminal gets a line for each frame, not the table
 

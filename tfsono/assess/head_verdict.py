@@ -133,6 +133,7 @@ class HeadResult(FrameResult):
 class HeadAssessor(Assessor[HeadResult]):
     title = "Fetal head: standard transthalamic plane"
     columns = ("plane", "score", "quality", "missing")
+    mixes_stills = True
 
     def __init__(self, model: Any = DEFAULT_HEAD_MODEL, pass_mark: int = DEFAULT_PASS_MARK) -> None:
         if pass_mark not in range(len(STRUCTURES) + 1):

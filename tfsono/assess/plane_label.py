@@ -60,6 +60,7 @@ class PlaneResult(FrameResult):
 class PlaneAssessor(Assessor[PlaneResult]):
     title = "Ultrasound plane"
     columns = ("probability",)
+    mixes_stills = True
     merit_name = "probability"
 
     def __init__(self, model: Any = DEFAULT_PLANE_MODEL) -> None:

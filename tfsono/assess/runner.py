@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Generic
 
 from tfsono.assess.assessor import Assessor, Result
@@ -42,6 +43,7 @@ class Run(Generic[Result]):
         self.inputs_opened = 0
         self.stopped = False
         self._ended = False
+        self._refused: Scan | None = None
         self._ready: queue.Queue[list[View] | Failure | BaseException | None] = queue.Queue(BATCHES_AHEAD)
 
     def stop(self) -> None:
@@ -49,49 +51,50 @@ class Run(Generic[Result]):
         self.stopped = True
 
     def __iter__(self) -> Iterator[Result | ScanEnd[Result] | Failure]:
-        scan = refused = None
         reader = threading.Thread(target=self._read, name="tfsono-reader", daemon=True)
         reader.start()
+        scan = None
         end: ScanEnd[Result] | None = None
         try:
-            for item in self._ready_batches():
-                if end and (isinstance(item, Failure) or item[0].scan is not scan):
+            for outcome in chain.from_iterable(map(self._assessed, self._ready_batches())):
+                if end and (isinstance(outcome, Failure) or outcome.view.scan is not scan):
                     yield end
                     end = None
-                if isinstance(item, Failure):
-                    yield self._noted(item)
-                    continue
-                scan = item[0].scan
-                if scan is refused:
-                    continue
-                try:
-                    results = self.assessor.assess(item)
-                except InputError as error:
-                    refused = scan
-                    yield self._noted(Failure(scan.file, f"{scan.file}: {error}"))
-                    continue
-                for result in results:
+                if isinstance(outcome, Failure):
+                    self.failures.append(outcome)
+                else:
+                    scan = outcome.view.scan
                     if end is None:
                         self.scans.append(ScanSummary(scan))
-                    if self.scans[-1].add(result):
-                        end = ScanEnd(self.scans[-1], result)
-                    yield result
+                    if self.scans[-1].add(outcome):
+                        end = ScanEnd(self.scans[-1], outcome)
+                yield outcome
             if end:
                 yield end
         finally:
             self._ended = True
             reader.join(READER_GRACE_S)  # a thread inside a decoder at exit can crash the process
 
-    def _noted(self, failure: Failure) -> Failure:
-        self.failures.append(failure)
-        return failure
+    def _assessed(self, item: list[View] | Failure) -> Sequence[Result | Failure]:
+        if isinstance(item, Failure):
+            return [item]
+        scan = item[0].scan
+        if scan is self._refused:
+            return []
+        try:
+            return self.assessor.assess(item)
+        except InputError as error:
+            if item[-1].scan is not scan:  # several stills, and the others must not pay for the bad one
+                return [outcome for view in item for outcome in self._assessed([view])]
+            self._refused = scan
+            return [Failure(scan.file, f"{scan.file}: {error}")]
 
     def _read(self) -> None:
         try:
-            for scan in open_inputs(self._counted_inputs()):
-                for batch in _batches(scan):
-                    if not self._offer(batch):
-                        return
+            batches = chain.from_iterable(map(_batches, open_inputs(self._counted_inputs())))
+            for batch in _with_stills_joined(batches) if self.assessor.mixes_stills else batches:
+                if not self._offer(batch):
+                    return
             self._offer(None)
         except BaseException as error:  # raised again in the caller's thread
             self._offer(error)
@@ -122,6 +125,26 @@ class Run(Generic[Result]):
             self.inputs_opened += 1
 
 
+def _is_full(batch: list[View]) -> bool:
+    return len(batch) == BATCH_FRAMES or sum(view.frame.pixels.nbytes for view in batch) >= BATCH_BYTES
+
+
+def _with_stills_joined(items: Iterator[list[View] | Failure]) -> Iterator[list[View] | Failure]:
+    """A model is a fifth faster on several frames than on one."""
+    stills: list[View] = []
+    for item in items:
+        is_still = isinstance(item, list) and item[0].scan.kind == "still"
+        if isinstance(item, list) and is_still:
+            stills += item
+        if stills and (not is_still or _is_full(stills)):
+            yield stills
+            stills = []
+        if not is_still:
+            yield item
+    if stills:
+        yield stills
+
+
 def _batches(scan: Scan | Failure) -> Iterator[list[View] | Failure]:
     """The scan's whole frames in batches, and then its failure, if any."""
     if isinstance(scan, Failure):
@@ -132,8 +155,7 @@ def _batches(scan: Scan | Failure) -> Iterator[list[View] | Failure]:
     try:
         for frame in scan.frames():
             batch.append(View.of(scan, frame))
-            is_full = len(batch) == BATCH_FRAMES or len(batch) * frame.pixels.nbytes >= BATCH_BYTES
-            if is_full and scan.kind != "volume":
+            if _is_full(batch) and scan.kind != "volume":
                 yield batch
                 batch = []
     except InputError as error:

@@ -64,7 +64,7 @@ class FasterRCNN(RegionDetector):
         outputs = [keras.layers.Reshape((total,))(logits), keras.layers.Reshape((total, 4))(offsets)]
         return keras.Model(features, outputs, name="proposal_network")
 
-    def propose(self, shared: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _proposed(self, shared: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Regions on the canvas, and their objectness."""
         logits, offsets = self.proposal_network(shared)
         return self.proposals(tf.sigmoid(logits), offsets, self.anchors(shared))
@@ -72,12 +72,12 @@ class FasterRCNN(RegionDetector):
     def regions_in_frames(self, images: tf.Tensor) -> tf.Tensor:
         """The proposals in the frames' own pixels, with empty boxes as padding."""
         canvas, placement = self.fit_to_canvas(images)
-        regions, objectness = self.propose(self.maps(self.features(canvas, training=False))[0])
+        regions, objectness = self._proposed(self.maps(self.features(canvas, training=False))[0])
         return placement.to_frame(regions) * tf.sign(objectness)[..., None]
 
     def candidates(self, features: Features, proposals: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         shared, poolable = self.maps(features)
-        regions, objectness = self.propose(shared)
+        regions, objectness = self._proposed(shared)
         return self.region_candidates(poolable, regions, tf.sign(objectness))
 
     def detection_losses(

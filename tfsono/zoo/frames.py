@@ -12,14 +12,16 @@ import tensorflow as tf
 from tfsono.errors import InputError
 
 MAX_SIDE_PX = 16384
-_MAX_PIXELS_A_CALL = 2**23  # bounds memory when frames are large
+MAX_PIXELS_A_CALL = 2**23  # bounds memory when frames are large
 
 
-def batches(images: Any, batch_size: int, dtype: str) -> Iterator[np.ndarray]:
+def batches(
+    images: Any, batch_size: int, dtype: str, max_pixels: int = MAX_PIXELS_A_CALL
+) -> Iterator[np.ndarray]:
     """`(batch, height, width, 1 or 3)` arrays of `dtype`, in order, from an array, a list or a dataset."""
     frames = (_checked(frame, index, dtype) for index, frame in enumerate(_frames(images)))
     for (height, width, _), alike in itertools.groupby(frames, key=np.shape):
-        count = max(1, min(batch_size, _MAX_PIXELS_A_CALL // (height * width)))
+        count = max(1, min(batch_size, max_pixels // (height * width)))
         while chunk := list(itertools.islice(alike, count)):
             yield chunk[0][None] if len(chunk) == 1 else np.stack(chunk)
 
