@@ -19,7 +19,7 @@ from tfsono.zoo.unet import UNet
 Part = TypeVar("Part", UNet, PatchClassifier)
 
 _UNET_STEPS = 2600
-_PATCH_STEPS = 3000
+_PATCH_STEPS = 9000
 _TRAINING_MIN_SHARE = 0.6  # a patch that is 80% liver may show no more than this once the rim is blanked
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from tfsono.data import Augmentation, ClassifiedFrame, classification_dataset, decoy, read_classes
@@ -12,6 +13,7 @@ from tfsono.data.labels import frame_classes
 from tfsono.data.labels.splits import select_if_split
 from tfsono.data.readers import read_image
 from tfsono.training import imagenet
+from tfsono.training.folding import transfer
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
 from tfsono.zoo.frames import MAX_SIDE_PX
@@ -99,9 +101,14 @@ def _standard_planes(frames: Sequence[ClassifiedFrame]) -> list[str]:
 def fetal_planes_svm(job: Job) -> HeartPlanes:
     train, val = job.train_and_val(read_classes)
     model = HeartPlanes(
-        classes=_standard_planes(train), words=1000, components=256, views=2, max_support=2304, seed=job.seed
+        classes=_standard_planes(train),
+        descriptor_bin_size=16,
+        words=1000,
+        components=256,
+        views=6,
+        seed=job.seed,
     )
-    _fit_novelty(fit_pipeline(model, train), job, train[::2], val, false_share=0.03)
+    _fit_novelty(fit_pipeline(model, train), job, train[::2], val, false_share=0.035)
     return model
 
 
@@ -111,8 +118,10 @@ def fetal_planes_cnn(job: Job) -> PlaneNetwork:
         classes=_standard_planes(train), depths=(2, 2, 2), region_size=(176, 240), mirror_average=True
     )
     fit_network(model, train, job.steps or 1200, job.checkpoint("network"), job.seed)
-    _fit_novelty(model, job, train, val)
-    return model
+    light = ResNet18.from_config({**model.get_config(), "batch_norm": False})
+    transfer(model, light)
+    _fit_novelty(light, job, train, val)
+    return light
 
 
 def _fit_novelty(
@@ -120,10 +129,27 @@ def _fit_novelty(
     job: Job,
     train: Sequence[ClassifiedFrame],
     val: Sequence[ClassifiedFrame],
-    false_share: float = 0.01,
+    false_share: float = 0.025,
 ) -> None:
     def pixels(frames: Sequence[ClassifiedFrame]) -> Iterator[np.ndarray]:
         return (read_image(frame.image) for frame in frames if frame.label in model.classes)
 
+    def varied(frames: Sequence[ClassifiedFrame]) -> Iterator[np.ndarray]:
+        return (shown for frame in pixels(frames) for shown in (frame, _on_another_screen(frame, rng)))
+
     rng = np.random.default_rng(job.seed)
-    model.fit_novelty(pixels(train), pixels(val), (decoy(frame, rng) for frame in pixels(train)), false_share)
+    model.fit_novelty(varied(train), varied(val), (decoy(frame, rng) for frame in pixels(train)), false_share)
+
+
+def _on_another_screen(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Resizing changes speckle, and a border the crop's edges; neither makes a frame foreign."""
+    scale = rng.uniform(0.7, 1.6)
+    resized = cv2.resize(
+        frame,
+        None,
+        fx=scale,
+        fy=scale * rng.uniform(0.9, 1.15),
+        interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR,
+    )
+    margins = rng.integers(0, len(resized) // 5 + 1, (2, 2))
+    return np.pad(resized, margins, constant_values=rng.integers(50) * (rng.random() < 0.6))

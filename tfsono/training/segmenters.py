@@ -8,19 +8,13 @@ import tensorflow as tf
 from tfsono.training.imagenet import load_resnet18
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
-from tfsono.zoo.resnet_blocks import PREFIX
 from tfsono.zoo.unet import UNet
-
-# These find edges well as they are, and hold half of a training step's memory traffic.
-_FROZEN = (f"{PREFIX}conv1", f"{PREFIX}layer1")
 
 
 def train_unet(job: Job, batches_from: Callable[[int], tf.data.Dataset], steps: int, **settings: Any) -> UNet:
     """A U-Net of these settings, trained from ImageNet's ResNet18."""
     model = UNet(**settings)
-    load_resnet18(model.network)
-    for layer in model.network.layers:
-        layer.trainable = not layer.name.startswith(_FROZEN)
+    load_resnet18(model.network, freeze_stem=True)
     fit_resumably(
         model,
         batches_from,
