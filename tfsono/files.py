@@ -15,7 +15,9 @@ PathLike = str | os.PathLike[str]
 def refuse_existing(path: PathLike, overwrite: bool = False) -> None:
     """Raise if writing to `path` would replace something. Call it before long work, to fail early."""
     if not overwrite and os.path.lexists(path):
-        raise InputError(f"{path}: already exists; choose another name, or ask to overwrite it")
+        raise InputError(
+            f"{path}: already exists; choose another name, or pass --overwrite (in Python, overwrite=True)"
+        )
 
 
 @contextmanager

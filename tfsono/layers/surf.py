@@ -24,7 +24,7 @@ class SURF(Float32Layer):
         try:
             from mahotas.features.surf import surf
         except ImportError as error:
-            raise InputError("SURF needs the `surf` extra: pip install 'tfsono[surf]'") from error
+            raise InputError("SURF needs the `surf` extra: pip install mahotas") from error
         self.max_points, self._surf = max_points, surf
 
     def call(self, images: tf.Tensor) -> tf.Tensor:

@@ -16,7 +16,9 @@ def download(repository: str) -> str:
     try:
         from huggingface_hub import hf_hub_download
     except ImportError as error:
-        raise InputError("training from ImageNet needs the `train` extra: pip install '.[train]'") from error
+        raise InputError(
+            "training from ImageNet needs the `train` extra: pip install huggingface-hub"
+        ) from error
     return hf_hub_download(repository, "model.safetensors")
 
 
