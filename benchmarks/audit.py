@@ -21,9 +21,10 @@ from skimage import exposure, filters, measure, morphology
 import tfsono
 from tfsono.assess.episodes import Tracker
 from tfsono.data import LabelledFrame, read_boxes, read_classes
+from tfsono.data.labels.splits import patients_of
 from tfsono.data.phantoms import head_phantom
 from tfsono.data.thigh_phantoms import SIZE, thigh_clip, thigh_scan
-from tfsono.evaluation.audit import examples_of, frame_figures, patients_of
+from tfsono.evaluation.audit import examples_of, frame_figures
 from tfsono.layers.contours import find_outline
 from tfsono.zoo.audit_points import PointSet, on_canvas
 from tfsono.zoo.genital_region import PUBLISHED, GenitalRegion
@@ -123,9 +124,9 @@ def stand_in(folder: str, *settings: str) -> None:
         report(setting, fitted(setting, train_examples, patients_of(train)), test_examples, patients_of(test))
 
 
-def clip(frames: str, model: GenitalRegion | None = None) -> None:
+def clip(frames: str) -> None:
     """Without tracking, each unbroken run of positive verdicts is an episode."""
-    model = model or fitted("all", generated_training())
+    model = fitted("all", generated_training())
     scans = thigh_clip(1, int(frames), round(0.01 * int(frames) / EPISODE_FRAMES), EPISODE_FRAMES)
     tracker, truth, present = Tracker(model.threshold), [], []
     while batch := list(islice(scans, 8)):

@@ -25,7 +25,7 @@ from sklearn.decomposition import PCA
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
-from timing import peak_memory_mb
+from timing import median_ms, peak_memory_mb
 
 import tfsono
 from tfsono.data.phantoms import head_phantom
@@ -68,13 +68,7 @@ def plain_pipeline(frames: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def milliseconds_a_frame(predict: Callable[[np.ndarray], object], frames: np.ndarray, runs: int) -> float:
-    predict(frames[:8])
-    seconds = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        predict(frames)
-        seconds.append(time.perf_counter() - start)
-    return 1000 * float(np.median(seconds)) / len(frames)
+    return median_ms(lambda: predict(frames), seconds=0, least=runs) / len(frames)
 
 
 def time_prediction(frames: np.ndarray) -> None:

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 _MOST_EVIDENCE_A_FRAME = 0.25  # so an episode takes at least four frames
-_EVIDENCE_PER_MARGIN = 1.0
 _LONGEST_GAP_FRAMES = 5
 _FARTHEST_STEP_SHARE = 0.15  # of the scan's longer side, from one sighting to the next
 
@@ -16,7 +15,6 @@ class Track:
     first_frame: int
     last_frame: int
     xy: tuple[float, float]
-    sightings: int = 0
     evidence: float = 0.0
     peak_confidence: float = 0.0
 
@@ -44,8 +42,8 @@ class Tracker:
             self._live.append(track)
         was_confirmed = track.evidence >= 1
         margin = (confidence - self.threshold) / max(1 - self.threshold, 1e-6)
-        track.evidence += min(_EVIDENCE_PER_MARGIN * margin, _MOST_EVIDENCE_A_FRAME)
-        track.last_frame, track.xy, track.sightings = frame, xy, track.sightings + 1
+        track.evidence += min(margin, _MOST_EVIDENCE_A_FRAME)
+        track.last_frame, track.xy = frame, xy
         track.peak_confidence = max(track.peak_confidence, confidence)
         if track.evidence >= 1 and not was_confirmed:
             self._confirmed.append(track)

@@ -133,14 +133,12 @@ def _with_stills_joined(items: Iterator[list[View] | Failure]) -> Iterator[list[
     """A model is a fifth faster on several frames than on one."""
     stills: list[View] = []
     for item in items:
-        is_still = isinstance(item, list) and item[0].scan.kind == "still"
-        if isinstance(item, list) and is_still:
-            stills += item
-        if stills and (not is_still or _is_full(stills)):
+        if isinstance(item, Failure) or item[0].scan.kind != "still":
+            yield from (stills, item) if stills else (item,)
+            stills = []
+        elif _is_full(stills := stills + item):
             yield stills
             stills = []
-        if not is_still:
-            yield item
     if stills:
         yield stills
 

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from tfsono import layers
 from tfsono.data.labels import LabelledFrame, box_classes, class_indices, read_boxes
-from tfsono.data.labels.splits import select_if_split
+from tfsono.data.labels.splits import patients_of, select_if_split
 from tfsono.data.readers import read_image
 from tfsono.data.sector import find_sector
 from tfsono.errors import InputError
@@ -33,10 +33,6 @@ def examples_of(frames: Sequence[LabelledFrame], class_name: str) -> Iterator[Ex
         sector = find_sector(pixels)
         wanted = [name.casefold() == class_name.casefold() for name in frame.names]
         yield sector.crop(pixels), frame.boxes[wanted] - sector.box[:2] * 2
-
-
-def patients_of(frames: Sequence[LabelledFrame]) -> list[str]:
-    return [frame.patient or str(frame.image) for frame in frames]
 
 
 def _labelled_points(model: GenitalRegion, labels: Path, split: str) -> tuple[PointSet, list[str]]:

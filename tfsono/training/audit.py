@@ -7,10 +7,10 @@ import numpy as np
 
 from tfsono.data.labels import LabelledFrame, box_classes, class_indices, read_boxes
 from tfsono.data.labels.folders import IMAGE_SUFFIXES, files_under
-from tfsono.data.labels.splits import select_if_split
+from tfsono.data.labels.splits import patients_of, select_if_split
 from tfsono.data.readers import image_size
 from tfsono.errors import InputError
-from tfsono.evaluation.audit import examples_of, patients_of
+from tfsono.evaluation.audit import examples_of
 from tfsono.layers.point_expert import KINDS
 from tfsono.layers.point_features import FEATURE_SETS
 from tfsono.training.recipes import Job

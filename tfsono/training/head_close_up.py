@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import keras
 import numpy as np
 import tensorflow as tf
-from sklearn.linear_model import LogisticRegression
 
 from tfsono import zoo
 from tfsono.anatomy import PLANES
@@ -15,6 +14,7 @@ from tfsono.data.readers import read_image
 from tfsono.layers import TurnedWindow, windows
 from tfsono.training import head_frames, imagenet
 from tfsono.training.folding import transfer
+from tfsono.training.logistic import fit_logistic
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
 from tfsono.zoo.close_up import REACH, build_network
@@ -64,12 +64,10 @@ def _fit_finder(model: Detector, frames: Sequence[LabelledFrame], job: Job) -> N
     features, is_head = (np.concatenate(part) for part in zip(*batches, strict=True))
     if not is_head.any():  # the default window is then the best there is
         features, is_head = np.vstack([features, features[:1]]), np.append(is_head, True)
-    mean, spread = features.mean(axis=0), features.std(axis=0) + 0.1 * features.std()
-    fitted = LogisticRegression(C=0.01, max_iter=300).fit((features - mean) / spread, is_head)
-    kernel = fitted.coef_[0] / spread
+    kernel, bias = fit_logistic(features, is_head, cost=0.01, iterations=300)
     near, far = (model.close_up.finder.get_layer(name) for name in ("near", "far"))
-    near_kernel, far_kernel = np.split(kernel[None, None, :, None], [near.kernel.shape[2]], axis=2)
-    near.set_weights([near_kernel, fitted.intercept_ - mean @ kernel])
+    near_kernel, far_kernel = np.split(kernel[None, None], [near.kernel.shape[2]], axis=2)
+    near.set_weights([near_kernel, bias])
     far.set_weights([far_kernel, np.zeros(1)])
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import tensorflow as tf
-from sklearn.linear_model import LogisticRegression
 
 from tfsono.anatomy import PLANES
 from tfsono.data.augment import Augmentation
@@ -14,6 +13,7 @@ from tfsono.data.labels.splits import select_if_split
 from tfsono.data.options import DatasetOptions
 from tfsono.data.pipelines import classification_dataset, segmentation_dataset
 from tfsono.errors import InputError
+from tfsono.training.logistic import fit_logistic
 from tfsono.training.recipes import Job
 from tfsono.training.segmenters import train_unet
 from tfsono.zoo.unet import UNet
@@ -75,10 +75,7 @@ def _fit_presence(
     ]
     features = np.concatenate([describe(images) for images, _ in batches])
     is_head = np.concatenate([labels for _, labels in batches]) > 0
-    mean, spread = features.mean(axis=0), features.std(axis=0) + 0.1 * features.std()
-    fitted = LogisticRegression(C=0.1, max_iter=500).fit((features - mean) / spread, is_head)
-    kernel = fitted.coef_[0] / spread
-    model.presence.set_weights([kernel[:, None], fitted.intercept_ - mean @ kernel])
+    model.presence.set_weights(fit_logistic(features, is_head, cost=0.1, iterations=500))
 
 
 def _non_scans(rng: np.random.Generator) -> Iterable[np.ndarray]:

@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from tfsono import layers
 from tfsono.data import ClassifiedFrame
+from tfsono.data.labels.splits import patients_of
 from tfsono.data.readers import read_image
 from tfsono.errors import InputError
 from tfsono.evaluation.classification import figures
@@ -48,7 +49,7 @@ class Study:
         self.frames = frames
         self.pipeline = HeartPlanes(classes=classes, **settings)
         self.truth = np.array([self.pipeline.classes.index(frame.label) for frame in frames])
-        self.patients = np.array([frame.patient or str(frame.image) for frame in frames])
+        self.patients = np.array(patients_of(frames))
         if not 2 <= folds <= min(len(set(self.patients)), np.bincount(self.truth).max()):
             raise InputError(f"{len(set(self.patients))} patients' frames cannot be cut into {folds} folds")
         splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=self.pipeline.settings.seed)

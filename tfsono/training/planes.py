@@ -10,7 +10,7 @@ import numpy as np
 
 from tfsono.data import Augmentation, ClassifiedFrame, classification_dataset, decoy, read_classes
 from tfsono.data.labels import frame_classes
-from tfsono.data.labels.splits import select_if_split
+from tfsono.data.labels.splits import patients_of, select_if_split
 from tfsono.data.readers import read_image
 from tfsono.training import imagenet
 from tfsono.training.folding import transfer
@@ -31,7 +31,7 @@ def fit_pipeline(model: HeartPlanes, frames: Sequence[ClassifiedFrame]) -> Heart
     frames = [frame for frame in frames if frame.label in model.classes]
     figures = model.fit(
         classification_dataset(frames, model.classes, augment=False, batch_size=8, max_side=MAX_SIDE_PX),
-        groups=[frame.patient or str(frame.image) for frame in frames],
+        groups=patients_of(frames),
     ).history
     print(f"{len(frames)} frames; held-out accuracy {figures['accuracy'][0]:.3f}", file=sys.stderr)
     return model

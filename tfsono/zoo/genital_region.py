@@ -18,6 +18,7 @@ from tfsono.errors import InputError
 from tfsono.layers.base import register
 from tfsono.layers.best_point import neighbours_mean
 from tfsono.layers.point_features import FEATURE_COUNT, FEATURE_SETS, REGION_PX
+from tfsono.layers.windows import frame_point
 from tfsono.zoo.labelled import finite_pairs, history_of
 from tfsono.zoo.model import Settings, ZooModel
 
@@ -143,7 +144,7 @@ class GenitalRegion(ZooModel):
         canvas, placement = self.canvas(images)
         outputs = self.fine_stage(**self.rough_stage(canvas))
         point = outputs["point"]
-        return outputs | {"point": tf.where(point < 0, -1.0, (point - placement.shift) / placement.scale)}
+        return outputs | {"point": tf.where(point < 0, -1.0, frame_point(placement, point))}
 
     def export_obstacle(self) -> str:
         return (
@@ -182,7 +183,7 @@ class GenitalRegion(ZooModel):
         if y is None and not isinstance(x, Iterator):
             examples = _from_dataset(x, options.get("steps_per_epoch"))
         gm = fit_audit(self, examples, options.get("groups"))
-        self.identity = self.identity.partition("@")[0] + "@unsaved"
+        self.mark_unsaved()
         return history_of(self, {"loss": 1 - gm, "gm": gm})
 
 

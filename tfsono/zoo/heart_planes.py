@@ -140,7 +140,7 @@ class HeartPlanes(PlaneClassifier):
         groups = np.arange(counts.sum()) if options.get("groups") is None else np.asarray(options["groups"])
         if groups.shape != (counts.sum(),):
             raise InputError(f"groups has shape {groups.shape}; give one for each of {counts.sum()} frames")
-        self.identity = self.identity.partition("@")[0] + "@unsaved"
+        self.mark_unsaved()
         self.forget_novelty()
         if "words" in self.settings.features:
             self._fit_vocabulary(read(), _VOCABULARY_FRAMES / counts.sum())

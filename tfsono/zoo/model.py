@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tfsono.data.labels import check_disjoint
 from tfsono.errors import InputError
-from tfsono.zoo.frames import batches
+from tfsono.zoo.frames import MAX_PIXELS_A_CALL, batches
 from tfsono.zoo.optimizer import FusedAdam
 from tfsono.zoo.precision import PRECISIONS, host_precision, precision_scope
 
@@ -56,6 +56,7 @@ class ZooModel(keras.Model):
     class_layers: ClassVar[dict[str, tuple[int, int]]] = {}
     no_target: ClassVar[int] = 0  # what the targets of a frame that does not count are filled with
     frames_per_call = 8
+    pixels_per_call = MAX_PIXELS_A_CALL
     tuning_rate = 3e-4
 
     def __init__(self, precision: str | None = None, name: str | None = None, **settings: Any) -> None:
@@ -156,7 +157,7 @@ class ZooModel(keras.Model):
 
     def input_batches(self, x: Any, batch_size: int) -> Iterator[Any]:
         """What `predict` was given, as batches that fit `input_signature`."""
-        return batches(x, batch_size, self.input_dtype_name)
+        return batches(x, batch_size, self.input_dtype_name, self.pixels_per_call)
 
     def input_signature(self) -> Any:
         return tf.TensorSpec([None, None, None, None], self.input_dtype_name, name="images")
@@ -231,8 +232,12 @@ class ZooModel(keras.Model):
             if metric.name not in self.validation_metrics
         }
 
-    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+    def mark_unsaved(self) -> None:
+        """The weights are no longer those of the file that `identity` names."""
         self.identity = self.identity.partition("@")[0] + "@unsaved"
+
+    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        self.mark_unsaved()
         if isinstance(x, tf.data.Dataset):
             kwargs.setdefault("shuffle", False)  # a dataset shuffles itself, and Keras would warn
         if list(getattr(x, "classes", self.classes)) != self.classes:

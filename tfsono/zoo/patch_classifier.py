@@ -1,7 +1,7 @@
 """A small Inception-style network that classifies every 32x32 patch of a slice in one pass."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -12,7 +12,6 @@ from tfsono.anatomy import SLICE_LABELS
 from tfsono.layers.base import register
 from tfsono.layers.local_contrast import LocalContrast, window_mean
 from tfsono.zoo.classifier import Classifier
-from tfsono.zoo.frames import batches
 from tfsono.zoo.model import Settings
 from tfsono.zoo.precision import precision_scope
 
@@ -86,6 +85,7 @@ class PatchClassifier(Classifier):
     input_dtype_name = "float32"
     class_layers = {"network/classes": (0, 1)}  # noqa: RUF012
     frames_per_call = 64
+    pixels_per_call = 2**19  # it runs at the frames' own size, so a pixel costs far more memory
     tuning_rate = 1e-3
 
     def create_layers(self) -> None:
@@ -97,10 +97,6 @@ class PatchClassifier(Classifier):
 
     def tuning_optimizer(self) -> keras.Optimizer:
         return keras.optimizers.Adam(self.tuning_rate)
-
-    def input_batches(self, x: Any, batch_size: int) -> Iterator[Any]:
-        # The network runs at the frames' own size, so a pixel costs far more memory than in other models.
-        return batches(x, batch_size, self.input_dtype_name, max_pixels=2**19)
 
     def _patches(self, images: tf.Tensor, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
         """Each patch's logits, and its weight in its frame. Where no patch counts, the fullest decide."""

@@ -123,3 +123,8 @@ def _find_shared(sided_records: Iterable[tuple[object, Record]], problems: Probl
                     problems.add(_origin(record), cause)
                 reported.add(identity)
                 break
+
+
+def patients_of(records: Sequence[Record]) -> list[str]:
+    """Groups for folds and intervals. A frame that names no patient is one of its own."""
+    return [record.patient or str(record.image) for record in records]
