@@ -25,9 +25,9 @@ from tfsono.data.labels.splits import patients_of
 from tfsono.data.phantoms import head_phantom
 from tfsono.data.thigh_phantoms import SIZE, thigh_clip, thigh_scan
 from tfsono.evaluation.audit import examples_of, frame_figures
-from tfsono.layers.contours import find_outline
-from tfsono.zoo.audit_points import PointSet, on_canvas
-from tfsono.zoo.genital_region import PUBLISHED, GenitalRegion
+from tfsono.layers.audit.contours import find_outline
+from tfsono.zoo.audit.genital_region import PUBLISHED, GenitalRegion
+from tfsono.zoo.audit.points import PointSet, on_canvas
 
 FRAME_RATE = 25
 EPISODE_FRAMES = 12

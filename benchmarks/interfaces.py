@@ -22,8 +22,8 @@ from timing import PEER_PYTHON, PEERS, median_ms, peak_memory_mb, peer_times, pr
 
 import tfsono
 from tfsono.commands.startup import start_tensorflow_quietly
-from tfsono.data.abdomen import abdomen_phantom
 from tfsono.data.phantoms import head_phantom
+from tfsono.data.synthetic.abdomen import abdomen_phantom
 
 SIZES = {"small": (300, 400), "large": (1080, 1440)}
 LIVER_SIDES = {"small": 192, "large": 512}

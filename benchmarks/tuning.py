@@ -14,8 +14,8 @@ import tfsono
 from tfsono.evaluation.detection import evaluate
 from tfsono.training import head_frames, imagenet
 from tfsono.training.alternating import fit_alternating
-from tfsono.zoo.faster_rcnn import FasterRCNN
-from tfsono.zoo.optimizer import FusedAdam
+from tfsono.zoo.core.optimizer import FusedAdam
+from tfsono.zoo.detection.faster_rcnn import FasterRCNN
 
 STEPS = 400  # in all, for each schedule
 

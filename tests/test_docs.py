@@ -13,8 +13,8 @@ import tensorflow as tf
 import tfsono
 from tests.scans import writers
 from tfsono.cli import build_parser, main
-from tfsono.data.abdomen import abdomen_phantom
 from tfsono.data.phantoms import head_phantom
+from tfsono.data.synthetic.abdomen import abdomen_phantom
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "weights/README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from tfsono.data.abdomen import abdomen_phantom
 from tfsono.data.phantoms import head_phantom
+from tfsono.data.synthetic.abdomen import abdomen_phantom
 from tfsono.data.thigh_phantoms import thigh_scan
 
 

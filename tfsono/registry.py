@@ -9,18 +9,18 @@ import wrapt
 from tfsono import layers
 
 ARCHITECTURES = {
-    "genital_region": "tfsono.zoo.genital_region:GenitalRegion",
-    "heart_planes": "tfsono.zoo.heart_planes:HeartPlanes",
-    "resnet18": "tfsono.zoo.plane_networks:ResNet18",
-    "sononet32": "tfsono.zoo.plane_networks:SonoNet",
-    "fast_rcnn": "tfsono.zoo.fast_rcnn:FastRCNN",
-    "yolov2": "tfsono.zoo.yolov2:YOLOv2",
-    "faster_rcnn": "tfsono.zoo.faster_rcnn:FasterRCNN",
-    "unet": "tfsono.zoo.unet:UNet",
-    "patch_classifier": "tfsono.zoo.patch_classifier:PatchClassifier",
-    "liver_quality": "tfsono.zoo.liver_quality:LiverQuality",
+    "genital_region": "tfsono.zoo.audit.genital_region:GenitalRegion",
+    "heart_planes": "tfsono.zoo.planes.heart_planes:HeartPlanes",
+    "resnet18": "tfsono.zoo.planes.plane_networks:ResNet18",
+    "sononet32": "tfsono.zoo.planes.plane_networks:SonoNet",
+    "fast_rcnn": "tfsono.zoo.detection.fast_rcnn:FastRCNN",
+    "yolov2": "tfsono.zoo.detection.yolov2:YOLOv2",
+    "faster_rcnn": "tfsono.zoo.detection.faster_rcnn:FasterRCNN",
+    "unet": "tfsono.zoo.segmentation.unet:UNet",
+    "patch_classifier": "tfsono.zoo.liver.patch_classifier:PatchClassifier",
+    "liver_quality": "tfsono.zoo.liver.liver_quality:LiverQuality",
 }
-_OTHER_CLASSES = ("tfsono.zoo.optimizer:FusedAdam",)
+_OTHER_CLASSES = ("tfsono.zoo.core.optimizer:FusedAdam",)
 
 
 def saveable_classes() -> dict[str, str]:

@@ -11,12 +11,12 @@ from sklearn.neural_network import MLPClassifier
 from tfsono import layers
 from tfsono.assess.episodes import Tracker
 from tfsono.data.thigh_phantoms import thigh_scan
-from tfsono.layers import point_features as features
-from tfsono.layers.best_point import neighbours_mean
-from tfsono.layers.contours import find_objects, find_outline
-from tfsono.layers.point_expert import passes_three_filters
-from tfsono.zoo.audit_fitting import resampled
-from tfsono.zoo.audit_points import best_gm
+from tfsono.layers.audit import point_features as features
+from tfsono.layers.audit.best_point import neighbours_mean
+from tfsono.layers.audit.contours import find_objects, find_outline
+from tfsono.layers.audit.point_expert import passes_three_filters
+from tfsono.zoo.audit.fitting import resampled
+from tfsono.zoo.audit.points import best_gm
 
 
 @settings(max_examples=10)

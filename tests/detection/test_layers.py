@@ -15,7 +15,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from tfsono import boxes as box_ops
 from tfsono import layers, losses
 from tfsono.anatomy import PLANES, STRUCTURES, is_standard
-from tfsono.layers.canvas import to_grey
+from tfsono.layers.image.canvas import luminance
 
 seeds = st.integers(0, 10_000)
 
@@ -173,7 +173,7 @@ def test_a_black_border_changes_the_placement_and_not_the_canvas(seed, border):
 def test_the_graph_turns_colour_grey_exactly_as_opencv_does():
     colour = np.random.default_rng(0).integers(256, size=(300, 300, 3), dtype="uint8")
     np.testing.assert_array_equal(
-        to_grey(tf.constant(colour[None]))[0], cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
+        luminance(tf.constant(colour[None]))[0], cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
     )
 
 

@@ -8,8 +8,8 @@ from tests.zoo_cases import CASES, box_targets, head_frames
 from tfsono.evaluation.average_precision import Detections, Truth, match_detections
 from tfsono.training.alternating import fit_alternating
 from tfsono.training.loop import fit_resumably
-from tfsono.zoo.map_metric import BinnedMeanAveragePrecision
-from tfsono.zoo.optimizer import FusedAdam
+from tfsono.zoo.core.optimizer import FusedAdam
+from tfsono.zoo.detection.map_metric import BinnedMeanAveragePrecision
 
 
 def build(name="faster_rcnn", **changes):

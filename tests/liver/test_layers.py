@@ -6,8 +6,9 @@ import tensorflow as tf
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tfsono.data import abdomen_phantom
-from tfsono.layers import FindBody, LocalContrast, SliceVerdict, windows
-from tfsono.zoo.patch_classifier import PatchClassifier, patch_shares
+from tfsono.layers import FindBody, LocalContrast, SliceVerdict
+from tfsono.layers.image import windows
+from tfsono.zoo.liver.patch_classifier import PatchClassifier, patch_shares
 
 RNG = np.random.default_rng(0)
 

@@ -11,8 +11,8 @@ from tfsono import cli
 from tfsono.assess.models import model_for
 from tfsono.data import abdomen_phantom, simulate_motion
 from tfsono.data.labels.slices import read_slices
-from tfsono.data.motion import HELD_OUT_KIND
-from tfsono.data.mr_appearance import OUTSIDE_ARTEFACTS, spoil_outside
+from tfsono.data.synthetic.motion import HELD_OUT_KIND
+from tfsono.data.synthetic.mr_appearance import OUTSIDE_ARTEFACTS, spoil_outside
 from tfsono.errors import InputError
 from tfsono.evaluation import slice_quality
 from tfsono.evaluation.overlap import dice

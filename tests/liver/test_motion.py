@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfsono.data import abdomen_phantom
-from tfsono.data.motion import HELD_OUT_KIND, KINDS, TRAINING_KINDS, shifted_lines, simulate_motion
-from tfsono.data.mr_appearance import OUTSIDE_ARTEFACTS, spoil_outside
+from tfsono.data.synthetic.motion import HELD_OUT_KIND, KINDS, TRAINING_KINDS, shifted_lines, simulate_motion
+from tfsono.data.synthetic.mr_appearance import OUTSIDE_ARTEFACTS, spoil_outside
 from tfsono.errors import InputError
 
 PHANTOM = abdomen_phantom(size=96)

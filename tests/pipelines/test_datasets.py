@@ -8,7 +8,7 @@ from PIL import Image
 
 import tfsono
 from tfsono.data.augment import Augmentation
-from tfsono.data.canvas import Canvas
+from tfsono.data.canvas import CommonShape
 from tfsono.data.labels import LabelledFrame
 from tfsono.data.pipelines import classification_dataset, detection_dataset, segmentation_dataset
 from tfsono.errors import InputError
@@ -168,7 +168,7 @@ def test_the_cache_stays_within_its_bytes(tmp_path):
         decoded.append(path.name)
         return np.zeros((20, 20), np.uint8)
 
-    load = Canvas([(20, 20)] * 4, max_side=10).loader(
+    load = CommonShape([(20, 20)] * 4, max_side=10).loader(
         [tmp_path / name for name in "abcd"], decode, cache_bytes=250
     )
     assert {load(index).shape for index in [0, 1, 2, 3] * 3} == {(10, 10)}

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 from tests.planes.drawings import SHAPES, drawings
 from tfsono import InputError, layers
-from tfsono.layers import svm_fitting
+from tfsono.layers.classical import svm_fitting
 
 
 def blobs(classes, count=150, spread=3.0):

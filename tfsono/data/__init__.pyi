@@ -1,8 +1,6 @@
 from . import labels as labels
 from . import readers as readers
-from .abdomen import abdomen_phantom as abdomen_phantom
 from .augment import Augmentation as Augmentation
-from .decoys import decoy as decoy
 from .labels import ClassifiedFrame as ClassifiedFrame
 from .labels import LabelledFrame as LabelledFrame
 from .labels import MaskedFrame as MaskedFrame
@@ -12,9 +10,11 @@ from .labels import read_classes as read_classes
 from .labels import read_masks as read_masks
 from .labels import split_by_patient as split_by_patient
 from .labels import write_coco as write_coco
-from .motion import simulate_motion as simulate_motion
 from .phantoms import head_phantom as head_phantom
 from .pipelines import classification_dataset as classification_dataset
 from .pipelines import detection_dataset as detection_dataset
 from .pipelines import segmentation_dataset as segmentation_dataset
 from .sector import find_sector as find_sector
+from .synthetic.abdomen import abdomen_phantom as abdomen_phantom
+from .synthetic.decoys import decoy as decoy
+from .synthetic.motion import simulate_motion as simulate_motion

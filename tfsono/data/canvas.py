@@ -13,10 +13,10 @@ from tfsono.errors import InputError
 
 Size = tuple[int, int]
 Decoder = Callable[[Path], np.ndarray]
-Source = Path | np.ndarray
+ImageSource = Path | np.ndarray
 
 
-class Canvas:
+class CommonShape:
     """One shape for a set of frames: each is scaled down to `max_side`, then padded right and below."""
 
     def __init__(self, sizes: Sequence[Size], max_side: int) -> None:
@@ -38,7 +38,7 @@ class Canvas:
         return image[..., None]
 
     def loader(
-        self, sources: Sequence[Source], decode: Decoder, cache_bytes: int
+        self, sources: Sequence[ImageSource], decode: Decoder, cache_bytes: int
     ) -> Callable[[int], np.ndarray]:
         """A function from a frame's index to its scaled uint8 pixels, which the caller must not change.
 

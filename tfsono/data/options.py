@@ -45,7 +45,7 @@ class DatasetOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Settings:
+class DatasetSettings:
     """`DatasetOptions`, checked and with their defaults."""
 
     split: str | None = None

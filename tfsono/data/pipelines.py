@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from tfsono.data.arrays import as_frames, as_label_names, as_masks, is_array_pair
 from tfsono.data.augment import warp_boxes, warp_image
-from tfsono.data.canvas import Canvas, Size, Source
+from tfsono.data.canvas import CommonShape, ImageSource, Size
 from tfsono.data.labels import (
     ClassifiedFrame,
     LabelledFrame,
@@ -31,7 +31,7 @@ from tfsono.data.labels import (
     read_mask,
     read_masks,
 )
-from tfsono.data.options import DatasetOptions, Settings
+from tfsono.data.options import DatasetOptions, DatasetSettings
 from tfsono.data.readers import read_image
 from tfsono.data.stream import batch_stream
 from tfsono.errors import InputError
@@ -61,14 +61,14 @@ def detection_dataset(
         absent_ok: Allow a class that the labels do not have.
         options: `split`, `batch_size`, `augment`, `seed` and more; see `DatasetOptions`.
     """
-    settings = Settings(**options)
+    settings = DatasetSettings(**options)
     frames = settings.choose(labels, read_boxes, LabelledFrame)
     found = box_classes(frames)
     if not found:
         raise InputError(f"{frames[0].origin or frames[0].image}: neither this frame nor any other has a box")
     classes = found if classes is None else classes
     indices = _folded(class_indices(classes, found, absent_ok))
-    canvas = Canvas([frame.size for frame in frames], settings.max_side)
+    canvas = CommonShape([frame.size for frame in frames], settings.max_side)
     kept_rows = [
         [row for row, name in enumerate(frame.names) if name.casefold() in indices and not frame.crowd[row]]
         for frame in frames
@@ -109,9 +109,9 @@ def classification_dataset(
         absent_ok: Allow a class that the labels do not have.
         options: `split`, `batch_size`, `augment`, `seed` and more; see `DatasetOptions`.
     """
-    settings = Settings(**options)
+    settings = DatasetSettings(**options)
     records: list[ClassifiedFrame] = []
-    sources: Sequence[Source]
+    sources: Sequence[ImageSource]
     if is_array_pair(labels):
         sources = as_frames(labels[0], settings.split)
         names, found = as_label_names(labels[1], classes, len(sources))
@@ -125,7 +125,7 @@ def classification_dataset(
         raise InputError(f"none of the {len(names)} chosen frames is of class {', '.join(classes)}")
     sources, records = [sources[row] for row in kept], records and [records[row] for row in kept]
     targets = np.array([indices[names[row].casefold()] for row in kept], np.int32)
-    canvas = Canvas(_sizes(sources, records), settings.max_side)
+    canvas = CommonShape(_sizes(sources, records), settings.max_side)
     dataset = _dataset(sources, records, canvas, lambda index, _: targets[index], settings)
     dataset.classes = tuple(classes)
     return dataset
@@ -140,17 +140,17 @@ def segmentation_dataset(
         labels: A path that `read_masks` reads, its records, or a pair `(images, masks)` of arrays or lists.
         options: `split`, `batch_size`, `augment`, `seed` and more; see `DatasetOptions`.
     """
-    settings = Settings(**options)
+    settings = DatasetSettings(**options)
     records: list[MaskedFrame] = []
-    sources: Sequence[Source]
-    masks: Sequence[Source]
+    sources: Sequence[ImageSource]
+    masks: Sequence[ImageSource]
     if is_array_pair(labels):
         sources = frames = as_frames(labels[0], settings.split)
         masks = [_soft(mask) for mask in as_masks(labels[1], frames)]
     else:
         records = settings.choose(labels, read_masks, MaskedFrame)
         sources, masks = _files(records), [Path(record.mask) for record in records]
-    canvas = Canvas(_sizes(sources, records), settings.max_side)
+    canvas = CommonShape(_sizes(sources, records), settings.max_side)
     settings = replace(settings, cache_bytes=settings.cache_bytes // 2)  # Half for images, half for masks.
     load_mask = canvas.loader(masks, lambda path: _soft(read_mask(path)), settings.cache_bytes)
 
@@ -162,11 +162,11 @@ def segmentation_dataset(
 
 
 def _dataset(
-    sources: Sequence[Source],
+    sources: Sequence[ImageSource],
     records: Sequence[Record],
-    canvas: Canvas,
+    canvas: CommonShape,
     make_target: TargetMaker,
-    settings: Settings,
+    settings: DatasetSettings,
 ) -> tf.data.Dataset:
     load_image = canvas.loader(sources, read_image, settings.cache_bytes)
     augmentation = settings.augmentation(records)
@@ -195,7 +195,7 @@ def _files(records: Sequence[Record]) -> list[Path]:
     return [Path(record.image) for record in records]
 
 
-def _sizes(sources: Sequence[Source], records: Sequence[Record]) -> list[Size]:
+def _sizes(sources: Sequence[ImageSource], records: Sequence[Record]) -> list[Size]:
     arrays = [source for source in sources if isinstance(source, np.ndarray)]
     return [record.size for record in records] or [array.shape[:2] for array in arrays]
 

@@ -16,10 +16,10 @@ from tfsono.data.readers import read_image
 from tfsono.data.sector import find_sector
 from tfsono.errors import InputError
 from tfsono.evaluation.intervals import bootstrap_interval
-from tfsono.layers.svm_fitting import held_out_folds
-from tfsono.zoo.audit_fitting import fit_fine_stage, fusion_gm, resampled
-from tfsono.zoo.audit_points import Example, PointSet, best_gm, in_chunks, on_canvas
-from tfsono.zoo.genital_region import GenitalRegion
+from tfsono.layers.classical.svm_fitting import held_out_folds
+from tfsono.zoo.audit.fitting import fit_fine_stage, fusion_gm, resampled
+from tfsono.zoo.audit.genital_region import GenitalRegion
+from tfsono.zoo.audit.points import Example, PointSet, best_gm, in_chunks, on_canvas
 
 VARIANTS = 50
 _COMPARISON_POINTS = 900  # 150 classifiers are fitted

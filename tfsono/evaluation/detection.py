@@ -16,7 +16,7 @@ from tfsono.evaluation.agreement import agreement, plane_f1
 from tfsono.evaluation.average_precision import Detections, Matches, Truth, match_detections
 from tfsono.evaluation.intervals import bootstrap_interval
 from tfsono.files import PathLike
-from tfsono.zoo.detector import Detector
+from tfsono.zoo.detection.detector import Detector
 
 Outputs = dict[str, np.ndarray]
 

@@ -9,7 +9,7 @@ import numpy as np
 from tfsono.anatomy import SLICE_LABELS
 from tfsono.data.labels.slices import LabelledSlice, read_slices
 from tfsono.data.labels.splits import select_if_split
-from tfsono.data.motion import KINDS, simulate_motion
+from tfsono.data.synthetic.motion import KINDS, simulate_motion
 
 DIAGNOSTIC_MM = (0.0, 0.5)  # the first goes through k-space and back, and no more
 NON_DIAGNOSTIC_MM = (3.0, 8.0)

@@ -7,13 +7,13 @@ from typing import Any
 from tfsono.data.labels import read_mask, read_masks
 from tfsono.data.labels.slices import LabelledSlice
 from tfsono.data.labels.splits import select_if_split
-from tfsono.data.motion import HELD_OUT_KIND
 from tfsono.data.readers import read_image
+from tfsono.data.synthetic.motion import HELD_OUT_KIND
 from tfsono.errors import InputError
 from tfsono.evaluation import liver_trials
 from tfsono.evaluation.head_measurements import measurement_figures
 from tfsono.evaluation.overlap import dice_summary
-from tfsono.zoo.unet import UNet
+from tfsono.zoo.segmentation.unet import UNet
 
 
 def evaluate(model: UNet, labels: Path, split: str) -> dict[str, Any]:

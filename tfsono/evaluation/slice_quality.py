@@ -9,13 +9,13 @@ import numpy as np
 
 from tfsono.anatomy import SLICE_LABELS
 from tfsono.data.labels.slices import LabelledSlice
-from tfsono.data.motion import HELD_OUT_KIND, TRAINING_KINDS
-from tfsono.data.mr_appearance import OUTSIDE_ARTEFACTS, spoil_outside
+from tfsono.data.synthetic.motion import HELD_OUT_KIND, TRAINING_KINDS
+from tfsono.data.synthetic.mr_appearance import OUTSIDE_ARTEFACTS, spoil_outside
 from tfsono.errors import InputError
 from tfsono.evaluation import liver_trials
 from tfsono.evaluation.roc import roc_figures, youden_cutoff
 from tfsono.evaluation.segmentation import liver_dice
-from tfsono.zoo.liver_quality import LiverQuality
+from tfsono.zoo.liver.liver_quality import LiverQuality
 
 _STRENGTHS_MM = (0.0, 1.0, 2.0, 4.0, 8.0)
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfsono.layers.canvas import to_grey
+from tfsono.layers.image.canvas import luminance
 
 # A 16-bit file often holds 10- or 12-bit data, and does not say so.
 _USUAL_WHITES = (255.0, 1023.0, 4095.0, 16383.0, 65535.0)
@@ -32,7 +32,7 @@ def decode_frame(file: tf.Tensor, dtype: str) -> tf.Tensor:
     has_alpha = tf.shape(pixels)[2] % 2 == 0
     grey = tf.cond(
         has_alpha,
-        lambda: tf.round(to_grey(pixels[None, ..., :-1]) * pixels[..., -1] / 255),
-        lambda: to_grey(pixels[None]),
+        lambda: tf.round(luminance(pixels[None, ..., :-1]) * pixels[..., -1] / 255),
+        lambda: luminance(pixels[None]),
     )
     return tf.cast(grey[0, ..., None], dtype)

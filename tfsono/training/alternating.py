@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfsono.zoo.faster_rcnn import FasterRCNN
+from tfsono.zoo.detection.faster_rcnn import FasterRCNN
 from tfsono.zoo.model import leaf_layers
 
 _PROPOSAL_LOSSES = ("objectness", "proposal")

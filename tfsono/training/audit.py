@@ -11,10 +11,10 @@ from tfsono.data.labels.splits import patients_of, select_if_split
 from tfsono.data.readers import image_size
 from tfsono.errors import InputError
 from tfsono.evaluation.audit import examples_of
-from tfsono.layers.point_expert import KINDS
-from tfsono.layers.point_features import FEATURE_SETS
+from tfsono.layers.audit.point_expert import KINDS
+from tfsono.layers.audit.point_features import FEATURE_SETS
 from tfsono.training.recipes import Job
-from tfsono.zoo.genital_region import GenitalRegion, refuse_sexed_names
+from tfsono.zoo.audit.genital_region import GenitalRegion, refuse_sexed_names
 
 
 def genital_region(job: Job) -> GenitalRegion:

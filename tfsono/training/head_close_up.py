@@ -11,14 +11,15 @@ from tfsono.anatomy import PLANES
 from tfsono.data.augment import Augmentation, warp_image
 from tfsono.data.labels import LabelledFrame, plane_index
 from tfsono.data.readers import read_image
-from tfsono.layers import TurnedWindow, windows
+from tfsono.layers import TurnedWindow
+from tfsono.layers.image import windows
 from tfsono.training import head_frames, imagenet
 from tfsono.training.folding import transfer
 from tfsono.training.logistic import fit_logistic
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
-from tfsono.zoo.close_up import REACH, build_network
-from tfsono.zoo.detector import Detector
+from tfsono.zoo.detection.detector import Detector
+from tfsono.zoo.head.close_up import REACH, build_network
 from tfsono.zoo.model import leaf_layers
 
 _SIZE = (128, 176)

@@ -23,10 +23,10 @@ from tfsono.training.folding import transfer
 from tfsono.training.head_close_up import with_close_up
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
-from tfsono.zoo.detector import Detector
-from tfsono.zoo.fast_rcnn import FastRCNN
-from tfsono.zoo.faster_rcnn import FasterRCNN, FasterRCNNSettings
-from tfsono.zoo.yolov2 import YOLOv2, YOLOv2Settings
+from tfsono.zoo.detection.detector import Detector
+from tfsono.zoo.detection.fast_rcnn import FastRCNN
+from tfsono.zoo.detection.faster_rcnn import FasterRCNN, FasterRCNNSettings
+from tfsono.zoo.detection.yolov2 import YOLOv2, YOLOv2Settings
 
 _FLAGSHIP = "transthalamic_frcnn"
 _CANVAS = (224, 320)
@@ -40,7 +40,7 @@ class Schedule:
     trunk_rate: float
 
 
-class Run:
+class DetectorTraining:
     """A job's frames, and the training of a detector on them."""
 
     def __init__(self, job: Job) -> None:
@@ -51,7 +51,7 @@ class Run:
             if path.is_dir():
                 self.train += head_frames.model_labelled(zoo.load(_FLAGSHIP), path)
             else:
-                self.train = head_frames.with_second_opinion(self.train, read_boxes(path))
+                self.train = head_frames.merge_annotations(self.train, read_boxes(path))
 
     def anchors(self, canvas_size: Any, count: int) -> list[list[float]]:
         return head_frames.fit_anchors(self.train, canvas_size, count)
@@ -106,7 +106,7 @@ def _from_imagenet(model: Detector, frozen_blocks: int = 2) -> Detector:
 
 
 def transthalamic_frcnn(job: Job) -> Detector:
-    run = Run(job)
+    run = DetectorTraining(job)
     model = FasterRCNN(
         classes=run.classes,
         canvas_size=_CANVAS,
@@ -129,7 +129,7 @@ def transthalamic_frcnn(job: Job) -> Detector:
 
 def transthalamic_fast_rcnn(job: Job) -> Detector:
     """The flagship without its proposal network. Only the box head moves, to learn looser proposals."""
-    run = Run(job)
+    run = DetectorTraining(job)
     flagship = zoo.load(_FLAGSHIP, run.classes)
     shared: dict[str, Any] = {
         field.name: getattr(flagship.settings, field.name)
@@ -144,7 +144,7 @@ def transthalamic_fast_rcnn(job: Job) -> Detector:
 
 
 def transthalamic_yolov2(job: Job) -> Detector:
-    run, canvas_size = Run(job), (192, 288)
+    run, canvas_size = DetectorTraining(job), (192, 288)
     model = YOLOv2(
         classes=run.classes,
         trunk="resnet18_short_normed",
@@ -176,7 +176,7 @@ _PUBLISHED = Schedule(20_000, 2, 1e-4, 0.3)
 
 
 def faster_rcnn(job: Job, alternating: bool = False) -> Detector:
-    run = Run(job)
+    run = DetectorTraining(job)
     model = FasterRCNN(classes=run.classes, anchors=run.anchors(FasterRCNNSettings.canvas_size, 9))
     return run.fit(_from_imagenet(model), _PUBLISHED, alternating)
 
@@ -185,12 +185,12 @@ faster_rcnn_alternating = partial(faster_rcnn, alternating=True)
 
 
 def fast_rcnn(job: Job) -> Detector:
-    run = Run(job)
+    run = DetectorTraining(job)
     return run.fit(_from_imagenet(FastRCNN(classes=run.classes)), _PUBLISHED)
 
 
 def yolov2(job: Job) -> Detector:
     """From random weights: timm has no Darknet-19."""
-    run = Run(job)
+    run = DetectorTraining(job)
     model = YOLOv2(classes=run.classes, anchors=run.anchors(YOLOv2Settings.canvas_size, 5))
     return run.fit(model, Schedule(20_000, 16, 1e-3, 1.0))

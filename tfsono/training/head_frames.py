@@ -13,14 +13,14 @@ from tfsono.data.labels import LabelledFrame
 from tfsono.data.pipelines import detection_dataset
 from tfsono.data.readers import Failure, list_inputs, read_image
 from tfsono.errors import InputError
-from tfsono.zoo.detector import Detector
+from tfsono.zoo.detection.detector import Detector
 
 _SAME_OBJECT_IOU = 0.3
 _SURE_OF_PLANE = 0.7
 _BOXED_FRAME_REPEATS = 3  # frames with no structure are learnt quickly
 
 
-def with_second_opinion(
+def merge_annotations(
     frames: Sequence[LabelledFrame], others: Sequence[LabelledFrame]
 ) -> list[LabelledFrame]:
     """`frames`, with another set of boxes on the same images merged in, for the classes that `frames` has.

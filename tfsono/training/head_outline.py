@@ -16,7 +16,7 @@ from tfsono.errors import InputError
 from tfsono.training.logistic import fit_logistic
 from tfsono.training.recipes import Job
 from tfsono.training.segmenters import train_unet
-from tfsono.zoo.unet import UNet
+from tfsono.zoo.segmentation.unet import UNet
 
 _STEPS = 2200
 _AUGMENTATION = Augmentation(rotation_degrees=25, zoom=(0.8, 1.15), stretch=0.12, shift=0.08)
@@ -57,7 +57,7 @@ def _fit_presence(
     """Fit the layer that says whether the outlined thing is a head, on the finished network's features."""
     unmirrored = model.copy(mirror=False)  # half the work, and nearly the same features
     describe = tf.function(
-        lambda images: unmirrored.last_look(images).features,
+        lambda images: unmirrored.last_pass(images).features,
         input_signature=[model.input_signature()],
         autograph=False,
     )

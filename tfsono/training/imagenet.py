@@ -6,7 +6,7 @@ from safetensors import safe_open
 
 from tfsono.errors import InputError
 from tfsono.training.folding import folded
-from tfsono.zoo.resnet_blocks import PREFIX
+from tfsono.zoo.backbones.resnet_blocks import PREFIX
 
 _VGG16_INDICES = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
 _RESNET_STEM = (f"{PREFIX}conv1", f"{PREFIX}layer1")

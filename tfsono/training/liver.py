@@ -11,10 +11,10 @@ from tfsono.training.liver_streams import crop_stream, slice_stream
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
 from tfsono.training.segmenters import train_unet
-from tfsono.zoo.liver_quality import LiverQuality
+from tfsono.zoo.liver.liver_quality import LiverQuality
+from tfsono.zoo.liver.patch_classifier import PatchClassifier
 from tfsono.zoo.loading import load
-from tfsono.zoo.patch_classifier import PatchClassifier
-from tfsono.zoo.unet import UNet
+from tfsono.zoo.segmentation.unet import UNet
 
 Part = TypeVar("Part", UNet, PatchClassifier)
 

@@ -10,11 +10,11 @@ import tensorflow as tf
 from tfsono.anatomy import SLICE_LABELS
 from tfsono.data.augment import Augmentation, warp_image
 from tfsono.data.labels.slices import LabelledSlice
-from tfsono.data.motion import TRAINING_KINDS, simulate_motion
-from tfsono.data.mr_appearance import OUTSIDE_ARTEFACTS, change_appearance, spoil_outside
 from tfsono.data.stream import batch_stream
+from tfsono.data.synthetic.motion import TRAINING_KINDS, simulate_motion
+from tfsono.data.synthetic.mr_appearance import OUTSIDE_ARTEFACTS, change_appearance, spoil_outside
 from tfsono.errors import InputError
-from tfsono.zoo.liver_quality import PIXEL_MM
+from tfsono.zoo.liver.liver_quality import PIXEL_MM
 
 Stream = Callable[[int], tf.data.Dataset]
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from tfsono.files import atomic_path
-from tfsono.zoo.optimizer import FusedAdam
+from tfsono.zoo.core.optimizer import FusedAdam
 
 _STEPS_A_CHECKPOINT = 100
 _STEPS_A_VALIDATION = 800

@@ -19,9 +19,9 @@ from tfsono.data.readers import read_image
 from tfsono.errors import InputError
 from tfsono.evaluation.classification import figures
 from tfsono.training.planes import fit_network
-from tfsono.zoo.frames import batches
-from tfsono.zoo.heart_planes import FEATURES, HeartPlanes, fused
-from tfsono.zoo.plane_networks import PlaneNetwork, ResNet18, SonoNet
+from tfsono.zoo.core.frames import batches
+from tfsono.zoo.planes.heart_planes import FEATURES, HeartPlanes, fused
+from tfsono.zoo.planes.plane_networks import PlaneNetwork, ResNet18, SonoNet
 
 CELL_SIZES = range(20, 31, 2)
 VOCABULARIES = range(50, 601, 50)

@@ -16,10 +16,10 @@ from tfsono.training import imagenet
 from tfsono.training.folding import transfer
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
-from tfsono.zoo.frames import MAX_SIDE_PX
-from tfsono.zoo.heart_planes import HeartPlanes
-from tfsono.zoo.plane_classifier import PlaneClassifier
-from tfsono.zoo.plane_networks import PlaneNetwork, ResNet18, SonoNet
+from tfsono.zoo.core.frames import MAX_SIDE_PX
+from tfsono.zoo.planes.heart_planes import HeartPlanes
+from tfsono.zoo.planes.plane_classifier import PlaneClassifier
+from tfsono.zoo.planes.plane_networks import PlaneNetwork, ResNet18, SonoNet
 
 _BATCH_SIZE = 24
 _TRAINING_SIDE_PX = 448  # about twice a network's region, and half the cost of augmenting whole frames

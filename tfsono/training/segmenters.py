@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfsono.training.imagenet import load_resnet18
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
-from tfsono.zoo.unet import UNet
+from tfsono.zoo.segmentation.unet import UNet
 
 
 def train_unet(job: Job, batches_from: Callable[[int], tf.data.Dataset], steps: int, **settings: Any) -> UNet:

@@ -10,8 +10,8 @@ from tfsono.errors import InputError
 from tfsono.files import PathLike, sha256
 from tfsono.registry import ARCHITECTURES
 from tfsono.zoo import cards
+from tfsono.zoo.core.saved import load_saved
 from tfsono.zoo.model import ZooModel
-from tfsono.zoo.saved import load_saved
 from tfsono.zoo.shipped import read_weights
 
 _SHORT_HASH = 8

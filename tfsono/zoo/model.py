@@ -11,9 +11,9 @@ import tensorflow as tf
 
 from tfsono.data.labels import check_disjoint
 from tfsono.errors import InputError
-from tfsono.zoo.frames import MAX_PIXELS_A_CALL, batches
-from tfsono.zoo.optimizer import FusedAdam
-from tfsono.zoo.precision import PRECISIONS, host_precision, precision_scope
+from tfsono.zoo.core.frames import MAX_PIXELS_A_CALL, batches
+from tfsono.zoo.core.optimizer import FusedAdam
+from tfsono.zoo.core.precision import PRECISIONS, host_precision, precision_scope
 
 FORMAT_VERSION = 1
 

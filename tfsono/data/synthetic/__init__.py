@@ -1,0 +1,1 @@
+"""Generated pictures and simulated faults."""

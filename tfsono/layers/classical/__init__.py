@@ -1,0 +1,1 @@
+"""Hand-made features, and classifiers that are fitted without gradients."""

@@ -1,0 +1,1 @@
+"""Anchors, proposals, pooling and suppression."""

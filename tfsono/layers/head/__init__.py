@@ -1,0 +1,1 @@
+"""What grades a fetal head."""

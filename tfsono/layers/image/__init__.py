@@ -1,0 +1,1 @@
+"""Grey levels, resizing and filtering, for any picture."""

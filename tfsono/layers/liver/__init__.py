@@ -1,0 +1,1 @@
+"""What grades the liver in an MR slice."""

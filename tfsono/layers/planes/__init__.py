@@ -1,0 +1,1 @@
+"""What the plane classifiers add to their features."""

@@ -1,0 +1,1 @@
+"""Trunks, and the blocks that they are made of."""

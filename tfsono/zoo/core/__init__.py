@@ -1,0 +1,1 @@
+"""What the families share: training, saving, precision and batches of frames."""

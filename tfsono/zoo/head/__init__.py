@@ -1,0 +1,1 @@
+"""Fetal head grading."""

@@ -1,0 +1,196 @@
+"""Liver MRI quality in one model: a U-Net finds the liver, and its patches vote."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import tensorflow as tf
+
+from tfsono.anatomy import SLICE_LABELS, SLICE_VERDICTS
+from tfsono.errors import InputError
+from tfsono.layers.base import register
+from tfsono.layers.image import windows
+from tfsono.layers.image.canvas import Placement
+from tfsono.layers.image.local_contrast import window_mean
+from tfsono.layers.liver.body import TYPICAL_RADIUS_MM
+from tfsono.layers.liver.slice_verdict import SliceVerdict
+from tfsono.zoo.core.precision import precision_scope
+from tfsono.zoo.liver.patch_classifier import (
+    PATCH_PX,
+    STRIDE_PX,
+    PatchClassifier,
+    patch_loss,
+    patch_network,
+    patch_shares,
+)
+from tfsono.zoo.model import Settings, ZooModel
+from tfsono.zoo.segmentation.unet import UNet, UNetSettings
+
+PIXEL_MM = 1.5  # of the patches
+RIM_PX = 2  # of the liver is blanked too, since the outline may be that far off
+_UNET_SETTINGS = ("canvas_size", "depths", "widths")
+
+
+@dataclasses.dataclass(frozen=True)
+class LiverSettings(Settings):
+    """The joined model's options.
+
+    classes: of the patches. All count against a slice but "diagnostic", or else the first other name.
+    canvas_size, depths, widths: the U-Net's.
+    patch_width: the patch classifier's `width`.
+    window_size: the `(height, width)` around the liver that patches come from, in pixels of 1.5 mm.
+    min_share: the share of a patch's pixels that must be liver.
+    min_patches: with fewer such patches a slice is not assessable.
+    """
+
+    classes: Sequence[str] = SLICE_LABELS
+    canvas_size: Sequence[int] = UNetSettings.canvas_size
+    depths: Sequence[int] = UNetSettings.depths
+    widths: Sequence[int] = UNetSettings.widths
+    patch_width: int = 16
+    window_size: Sequence[int] = (160, 192)
+    min_share: float = 0.8
+    min_patches: int = 10
+
+
+class _Patches(NamedTuple):
+    mask: tf.Tensor
+    logits: tf.Tensor
+    counted: tf.Tensor
+    placement: Placement  # of each slice in the window
+
+
+@register
+class LiverQuality(ZooModel):
+    """Call: axial T2 slices of any intensity scale, with the patient's front up and their right on the left.
+
+    `predict({"images": slices, "spacing_mm": (between rows, between columns)})` works in physical size; the
+    spacing may also be `(batch, 2)`. Without it, or where it is 0, the body is taken to be of typical size.
+    `fit` takes slices and class indices, and trains the patch classifier alone.
+
+    Returns:
+        mask: uint8 `(batch, height, width)`, 1 in the liver.
+        patch_map: the same shape; the mean non-diagnostic probability of the patches over each liver pixel.
+        nd_share: the share of non-diagnostic patches; -1 if the slice is not assessable.
+        verdict: an index into `verdicts`.
+        liver_pixels, patch_count: how much the verdict rests on.
+    """
+
+    settings_type = LiverSettings
+    task = "slice_quality"
+    verdicts = SLICE_VERDICTS
+    loss_names = ("class",)
+    input_dtype_name = "float32"
+    optional_inputs = ("spacing_mm",)
+    frame_sized_outputs = ("mask", "patch_map")
+    class_layers = {"network/classes": (0, 1)}  # noqa: RUF012
+
+    def create_layers(self) -> None:
+        settings = self.settings
+        shape = {name: getattr(settings, name) for name in _UNET_SETTINGS}
+        self.segmenter = UNet(self.precision, "segmenter", classes=["liver"], view="body", **shape)
+        with precision_scope(self.precision):
+            self.network = patch_network(settings.patch_width, len(self.classes))
+        self.slice_verdict = SliceVerdict(settings.min_patches, name="verdict")
+
+    @classmethod
+    def joining(cls, segmenter: UNet, patches: PatchClassifier) -> Self:
+        """The two trained models as one. Its cut-off is yet to be fitted."""
+        model = cls(
+            name="liver_quality",
+            classes=patches.classes,
+            patch_width=patches.settings.width,
+            **{name: getattr(segmenter.settings, name) for name in _UNET_SETTINGS},
+        )
+        model.segmenter.network.set_weights(segmenter.network.get_weights())
+        model.network.set_weights(patches.network.get_weights())
+        return model
+
+    @property
+    def metrics(self) -> list[Any]:
+        # The U-Net is not trained here, so its losses stay out of the logs.
+        return [metric for metric in super().metrics if metric.name in ("loss", "class_loss")]
+
+    @property
+    def cutoff(self) -> float:
+        """The share of non-diagnostic patches above which a slice is non-diagnostic."""
+        return float(self.slice_verdict.cutoff.numpy())
+
+    @cutoff.setter
+    def cutoff(self, share: float) -> None:
+        if not 0 <= share <= 1:
+            raise InputError(f"the cut-off is {share}; give a share from 0 to 1")
+        self.slice_verdict.cutoff.assign(share)
+
+    def freeze_for_tuning(self) -> None:
+        self.segmenter.trainable = self.network.get_layer("norm").trainable = False
+
+    def input_signature(self) -> dict[str, tf.TensorSpec]:
+        spacing = tf.TensorSpec([None, 2], tf.float32, name="spacing_mm")
+        return {"images": super().input_signature(), "spacing_mm": spacing}
+
+    def input_batches(self, x: Any, batch_size: int) -> Iterator[dict[str, np.ndarray]]:
+        if isinstance(x, tf.data.Dataset):
+            for item in x:
+                yield from self.input_batches(item[0] if isinstance(item, tuple) else item, batch_size)
+            return
+        given = x.get("spacing_mm") if isinstance(x, Mapping) else None
+        spacing_mm = np.asarray((0, 0) if given is None else given, np.float32)
+        is_length = np.isfinite(spacing_mm).all() and (spacing_mm >= 0).all()
+        if spacing_mm.ndim not in (1, 2) or spacing_mm.shape[-1] != 2 or not is_length:
+            raise InputError("spacing_mm must be (between rows, between columns), or one such pair a slice")
+        start = 0
+        for images in super().input_batches(x, batch_size):
+            stop = start + len(images)
+            rows = spacing_mm[start:stop] if spacing_mm.ndim == 2 else np.tile(spacing_mm, (len(images), 1))
+            if len(rows) < len(images):
+                raise InputError(f"spacing_mm has {len(spacing_mm)} rows, and there are more slices")
+            yield {"images": images, "spacing_mm": rows}
+            start = stop
+
+    def _patches(self, inputs: Any, training: bool) -> _Patches:
+        given = inputs if isinstance(inputs, Mapping) else {"images": inputs}
+        images, size = given["images"], self.settings.window_size
+        mask = self.segmenter(images, training=False)["mask"]
+        liver, body = tf.cast(mask, tf.float32), self.segmenter.find_body(images)
+        stated_mm = tf.cast(given.get("spacing_mm", tf.zeros([1, 2])), tf.float32)[:, ::-1]
+        spacing_mm = tf.where(stated_mm > 0, stated_mm, TYPICAL_RADIUS_MM / body.radius_px)
+        scale = spacing_mm / PIXEL_MM
+        # Whole steps of the patch grid, so that a slightly different outline leaves the patches in place.
+        centre_xy = tf.round(windows.moments(liver)[0] * scale / STRIDE_PX) * STRIDE_PX / scale
+        placement = windows.centred_on(centre_xy, scale, size)
+        region = tf.cast(windows.resample(liver, placement, size) > 0.5, tf.float32)
+        padded = tf.pad(region, [[0, 0], [RIM_PX] * 2, [RIM_PX] * 2])[..., None]
+        core = tf.cast(window_mean(padded, 2 * RIM_PX + 1) > 0.99, tf.float32)
+        pixels = windows.resample(body.levels, placement, size)[..., None] * core
+        counted = patch_shares(region) >= self.settings.min_share
+        return _Patches(mask, self.network(tf.stop_gradient(pixels), training=training), counted, placement)
+
+    def call(self, inputs: Any, training: bool = False) -> dict[str, tf.Tensor]:
+        mask, logits, counted, placement = self._patches(inputs, training)
+        ranks = [(name != SLICE_LABELS[0], name == SLICE_LABELS[1]) for name in self.classes]
+        good = ranks.index(min(ranks))
+        nd_probabilities = 1 - tf.nn.softmax(logits)[..., good]
+        cells = _mean_over_cells(nd_probabilities, tf.cast(counted, tf.float32))
+        patch_map = windows.restore(cells, windows.coarser(placement, STRIDE_PX), tf.shape(mask)[1:])
+        return {
+            "mask": mask,
+            "patch_map": tf.clip_by_value(patch_map, 0.0, tf.cast(mask, tf.float32)),
+            "liver_pixels": tf.reduce_sum(tf.cast(mask, tf.int32), (1, 2)),
+            **self.slice_verdict(nd_probabilities, counted),
+        }
+
+    def loss_terms(self, images: Any, targets: tf.Tensor, training: bool) -> dict[str, tf.Tensor]:
+        patches = self._patches(images, training)
+        return {"class": patch_loss(patches.logits, tf.cast(patches.counted, tf.float32), targets, self.loss)}
+
+
+def _mean_over_cells(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """For each 4x4 cell of the window, the weighted mean of the patches that cover it."""
+    side = PATCH_PX // STRIDE_PX
+
+    def spread(patches: tf.Tensor) -> tf.Tensor:
+        return window_mean(tf.pad(patches, [[0, 0], [side - 1] * 2, [side - 1] * 2])[..., None], side)[..., 0]
+
+    return tf.math.divide_no_nan(spread(values * weights), spread(weights))

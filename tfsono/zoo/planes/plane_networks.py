@@ -1,0 +1,120 @@
+"""The two networks that the heart pipeline is compared with."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import ClassVar
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+from tfsono.layers import ContrastNormalization
+from tfsono.layers.base import register
+from tfsono.zoo.backbones.blocks import output_initializer
+from tfsono.zoo.backbones.resnet_blocks import PREFIX, resnet_stages
+from tfsono.zoo.core.precision import precision_scope
+from tfsono.zoo.planes.plane_classifier import NoveltyFeatures, PlaneClassifier, PlaneSettings
+
+
+@dataclasses.dataclass(frozen=True)
+class NetworkSettings(PlaneSettings):
+    """Attributes:
+    mirror_average: answer from each frame and its mirror image, at twice the cost.
+    """
+
+    mirror_average: bool = False
+
+
+class PlaneNetwork(PlaneClassifier):
+    """A trunk, the mean of its last map, and one dense layer. A frame's traits are the stages' means."""
+
+    class_layers: ClassVar = {"class_scores": (0, 1)}
+    tuning_rate = 1e-3
+    label_smoothing = 0.1  # clinicians often disagree on neighbouring planes
+
+    def stages(self, x: keras.KerasTensor) -> list[keras.KerasTensor]:
+        raise NotImplementedError
+
+    def create_classifier(self) -> NoveltyFeatures:
+        self.contrast = ContrastNormalization()
+        with precision_scope(self.precision):
+            region = keras.Input((*self.settings.region_size, 1))
+            self.trunk = keras.Model(region, self.stages(region), name="trunk")
+        widths = [stage.shape[-1] for stage in self.trunk.outputs]
+        self.class_scores = layers.Dense(
+            len(self.classes), kernel_initializer=output_initializer(), name="class_scores"
+        )
+        self.class_scores.build((None, widths[-1]))
+        return NoveltyFeatures(sum(widths[:2]), sum(widths))
+
+    def classify(self, regions: tf.Tensor, training: bool) -> tuple[tf.Tensor, NoveltyFeatures]:
+        regions = self.contrast(regions)
+        views = (
+            [regions, tf.reverse(regions, [2])]
+            if self.settings.mirror_average and not training
+            else [regions]
+        )
+        means = [
+            tf.reduce_mean(tf.split(tf.reduce_mean(tf.cast(stage, tf.float32), (1, 2)), len(views)), 0)
+            for stage in tf.nest.flatten(self.trunk(tf.concat(views, 0), training=training))
+        ]
+        traits = NoveltyFeatures(tf.concat(means[:2], axis=1), tf.concat(means, axis=1))
+        return tf.nn.softmax(self.class_scores(means[-1])), traits
+
+    def freeze_for_tuning(self) -> None:
+        self.trunk.trainable = False
+
+
+@dataclasses.dataclass(frozen=True)
+class ResNetSettings(NetworkSettings):
+    """Attributes:
+    depths: residual blocks in each stage; fewer stages shorten the network.
+    batch_norm: see `resnet_stages`.
+    """
+
+    region_size: Sequence[int] = (224, 224)
+    depths: Sequence[int] = (2, 2, 2, 2)
+    batch_norm: bool = True
+
+
+@register
+class ResNet18(PlaneNetwork):
+    """He et al., 2016. `training.imagenet.load_resnet18(model.trunk)` gives it ImageNet's weights."""
+
+    settings_type = ResNetSettings
+
+    def stages(self, x: keras.KerasTensor) -> list[keras.KerasTensor]:
+        return resnet_stages(x, self.settings.depths, self.settings.batch_norm)
+
+
+@dataclasses.dataclass(frozen=True)
+class SonoNetSettings(NetworkSettings):
+    """Attributes:
+    width: filters in the first block, which the 32 in the name stands for.
+    """
+
+    region_size: Sequence[int] = (224, 288)
+    width: int = 32
+
+
+@register
+class SonoNet(PlaneNetwork):
+    """Baumgartner et al., 2017: VGG16's thirteen convolutions, narrower and normalised, then a 1x1 one.
+
+    Its last 1x1 convolution and mean are applied in the other order, which is the same sum, and the
+    normalisation between them is left out, so that classes can be changed.
+    """
+
+    settings_type = SonoNetSettings
+
+    def stages(self, x: keras.KerasTensor) -> list[keras.KerasTensor]:
+        def conv(x: keras.KerasTensor, multiple: int, size: int, name: str) -> keras.KerasTensor:
+            filters = multiple * self.settings.width
+            x = layers.Conv2D(filters, size, padding="same", use_bias=False, name=name)(x)
+            return layers.ReLU()(layers.BatchNormalization(momentum=0.9, name=f"{name}_norm")(x))
+
+        for block, (multiple, depth) in enumerate(((1, 2), (2, 2), (4, 3), (8, 3), (8, 3)), start=1):
+            x = layers.MaxPooling2D()(x) if block > 1 else x
+            for index in range(1, depth + 1):
+                x = conv(x, multiple, 3, f"{PREFIX}conv{block}_{index}")
+        return [x, conv(x, 4, 1, f"{PREFIX}adaptation")]
