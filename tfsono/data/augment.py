@@ -7,6 +7,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from tfsono.data.synthetic.markings import draw_markings
+from tfsono.ellipses import Ellipse
 from tfsono.errors import InputError
 
 MIN_VISIBLE_SHARE = 0.5
@@ -22,8 +24,6 @@ _SHADOW_ANGLES = np.arctan2(_SHADOW_COLUMNS, _SHADOW_ROWS + 0.2)  # From a probe
 class Augmentation:
     """How far training frames are changed. Each amount is drawn afresh for every frame; 0 turns one off.
 
-    There is no vertical flip: the probe is at the top, and the near and far hemispheres look different.
-
     Attributes:
         mirror: Whether half of the frames are mirrored left to right.
         rotation_degrees: The largest turn either way.
@@ -36,6 +36,10 @@ class Augmentation:
         shadow: The largest share of brightness that an acoustic shadow takes.
         shadow_probability: How often a frame gets a shadow.
         blur_probability: How often a frame is slightly blurred.
+        upside_down_probability: How often a frame is flipped, to put the probe at the bottom.
+        sharpen_probability: How often a frame gets a scanner's edge enhancement.
+        shading: The largest smooth change of brightness across a frame, as a share.
+        markings_probability: How often callipers, dotted lines and lettering are drawn on a frame.
     """
 
     mirror: bool = True
@@ -49,10 +53,14 @@ class Augmentation:
     shadow: float = 0.5
     shadow_probability: float = 0.3
     blur_probability: float = 0.15
+    upside_down_probability: float = 0.0
+    sharpen_probability: float = 0.0
+    shading: float = 0.0
+    markings_probability: float = 0.0
 
     def __post_init__(self) -> None:
-        shares = ("stretch", "shift", "gain", "gamma", "speckle", "shadow")
-        limits = dict.fromkeys((*shares, "shadow_probability", "blur_probability"), 1)
+        shares = ("stretch", "shift", "gain", "gamma", "speckle", "shadow", "shading")
+        limits = dict.fromkeys((*shares, *(name for name in vars(self) if name.endswith("probability"))), 1)
         for name, limit in (limits | {"rotation_degrees": 180}).items():
             if not 0 <= getattr(self, name) <= limit:
                 raise InputError(f"Augmentation: {name} is {getattr(self, name)}; give 0 to {limit}")
@@ -69,15 +77,22 @@ class Augmentation:
         angle = math.radians(turn * self.rotation_degrees)
         rotation = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
         linear = rotation * (zoom * widen * (-1 if self.mirror and side < 0 else 1), zoom / widen)
+        if _happens(self.upside_down_probability, rng):
+            linear[1] *= -1
         extent = np.array(size[::-1], float)
         centre = extent / 2 + extent * self.shift * (shift_x, shift_y)
         return np.column_stack([linear, centre - linear @ extent / 2])
 
-    def change_appearance(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Blur, gain, gamma, speckle and shadow on a uint8 (height, width) frame. Black stays black."""
+    def change_appearance(
+        self, image: np.ndarray, rng: np.random.Generator, outline: Ellipse | None = None
+    ) -> np.ndarray:
+        """Another look for a uint8 (height, width) frame. Only markings, on `outline`, light up black."""
         if rng.random() < self.blur_probability:
             blurred = cv2.GaussianBlur(image, (5, 5), rng.uniform(0.6, 1.3))
             image = cv2.copyTo(blurred, image)
+        elif _happens(self.sharpen_probability, rng):
+            amount = rng.uniform(0.3, 1.5)
+            image = cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (7, 7), 1.5), -amount, 0)
         gain = 1 + rng.uniform(-self.gain, self.gain)
         exponent = (1 + self.gamma) ** rng.uniform(-1, 1)
         image = cv2.LUT(image, np.rint(np.minimum(gain * _LEVELS**exponent, 1) * 255).astype(np.uint8))
@@ -85,7 +100,29 @@ class Augmentation:
             image = _apply_gain(image, _speckle_gain(image.shape, rng.uniform(0, self.speckle), rng))
         if rng.random() < self.shadow_probability:
             image = _apply_gain(image, _shadow_gain(image.shape, self.shadow * rng.uniform(0.3, 1), rng))
-        return image
+        if self.shading:
+            corners = _UNIT_GAIN * (1 + rng.uniform(0, self.shading) * rng.uniform(-1, 1, (3, 4)))
+            image = _apply_gain(image, cv2.resize(corners.astype(np.uint8), image.shape[::-1]))
+        return draw_markings(image, rng, outline) if _happens(self.markings_probability, rng) else image
+
+
+# What makes a model hold up on other hospitals' scanners, and on frames as clinics store them.
+OTHER_SCANNERS = Augmentation(
+    zoom=(0.7, 1.4),
+    gain=0.45,
+    gamma=0.7,
+    speckle=0.25,
+    blur_probability=0.25,
+    upside_down_probability=0.25,
+    sharpen_probability=0.3,
+    shading=0.45,
+    markings_probability=0.4,
+)
+
+
+def _happens(probability: float, rng: np.random.Generator) -> bool:
+    """A change that is turned off draws no number, and so leaves a seed's other changes as they are."""
+    return probability > 0 and rng.random() < probability
 
 
 def warp_image(image: np.ndarray, warp: np.ndarray) -> np.ndarray:
