@@ -85,12 +85,14 @@ class Results(Sequence[Result]):
 
 
 def assess_source(source: Source, assessor: Assessor[Result]) -> Result | Results[Result]:
-    """One still gives its result, and anything else `Results`. One file or array with no result raises."""
+    """A still of one scan gives its result, and anything else `Results`. A lone unreadable file raises."""
     results = Results(Run(list_inputs(source), assessor))
     if not is_one_source(source):
         return results
     if not results and len(results.errors) == 1:
         raise InputError(results.errors[0].error)
     is_folder = isinstance(source, str | os.PathLike) and Path(source).is_dir()
-    is_one_still = not results.errors and [scan.kind for scan in results.scans] == ["still"]
+    is_one_still = (
+        not results.errors and [scan.kind for scan in results.scans] == ["still"] and len(results) == 1
+    )
     return results[0] if is_one_still and not is_folder else results

@@ -10,7 +10,10 @@ from tfsono.assess.text import counted, printable, table
 
 def scan_table(run: Run[Any], scans: Sequence[ScanSummary]) -> str:
     """A row for each still, and for the best frame of each clip or volume, unless its slices are listed."""
-    shown = [scan.slices if run.assessor.lists_slices and scan.slices else [scan.best] for scan in scans]
+    shown = [
+        scan.slices if run.assessor.lists_slices and scan.slices else scan.panels or [scan.best]
+        for scan in scans
+    ]
     rows = [[row.verdict, *row.cells.values(), str(row)] for group in shown for row in group if row]
     return table([["verdict", *run.assessor.columns, "file"], *rows]) if rows else ""
 

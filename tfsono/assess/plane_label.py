@@ -70,7 +70,7 @@ class PlaneAssessor(Assessor[PlaneResult]):
 
     def assess(self, views: Sequence[View]) -> list[PlaneResult]:
         # These models find the sector themselves, as they did in training.
-        outputs = self.model.predict([view.frame.pixels for view in views])
+        outputs = self.model.predict([view.uncropped_pixels for view in views])
         return [
             PlaneResult(view, self.model, {key: values[row] for key, values in outputs.items()})
             for row, view in enumerate(views)

@@ -20,13 +20,14 @@ class FrameResult(ABC):
     def __init__(self, view: View, model: str) -> None:
         self.file = view.frame.file
         self.frame = view.frame.index
+        self.panel = view.panel
         self.time_s = view.frame.time_s
         self.model = model
         self._view: View | Callable[[], View] = view
 
     @abstractmethod
     def details(self) -> dict[str, Any]:
-        """The JSON keys beyond `file`, `frame` and `model`."""
+        """The JSON keys beyond `file`, `frame`, `panel` and `model`."""
 
     @abstractmethod
     def cells(self) -> dict[str, Any]:
@@ -70,7 +71,8 @@ class FrameResult(ABC):
             self._view = self._view.reader()
 
     def to_dict(self) -> dict[str, Any]:
-        return {"file": self.file, "frame": self.frame, "model": self.model, **self.details()}
+        panel = {} if self.panel is None else {"panel": self.panel}
+        return {"file": self.file, "frame": self.frame, **panel, "model": self.model, **self.details()}
 
     def overlay(self, note: str = "") -> np.ndarray:
         """The scan with the findings and a caption, as uint8 RGB. The screen around it is left out."""
@@ -91,6 +93,7 @@ class FrameResult(ABC):
 
     def __repr__(self) -> str:
         place = f"{self.file}, frame {self.frame}" if self.frame else self.file
+        place += "" if self.panel is None else f", panel {self.panel}"
         return printable(f"{place}: {self.verdict}. {self.explanation}".rstrip())
 
     def _repr_png_(self) -> bytes:

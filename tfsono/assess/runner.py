@@ -126,7 +126,7 @@ class Run(Generic[Result]):
 
 
 def _is_full(batch: list[View]) -> bool:
-    return len(batch) == BATCH_FRAMES or sum(view.frame.pixels.nbytes for view in batch) >= BATCH_BYTES
+    return len(batch) >= BATCH_FRAMES or sum(view.frame.pixels.nbytes for view in batch) >= BATCH_BYTES
 
 
 def _with_stills_joined(items: Iterator[list[View] | Failure]) -> Iterator[list[View] | Failure]:
@@ -152,7 +152,7 @@ def _batches(scan: Scan | Failure) -> Iterator[list[View] | Failure]:
     failure = None
     try:
         for frame in scan.frames():
-            batch.append(View.of(scan, frame))
+            batch += View.all_in(scan, frame)
             if _is_full(batch) and scan.kind != "volume":
                 yield batch
                 batch = []

@@ -25,10 +25,12 @@ class BestFrame:
     rank: tuple[bool, float]
     cells: dict[str, Any]
     in_stack: bool  # of a clip or a volume
+    panel: int | None = None  # of a split screen
 
     def __str__(self) -> str:
         moment = "" if self.time_s is None else f" ({self.time_s:.2f} s)"
-        return f"{self.file}, frame {self.frame}{moment}" if self.in_stack else self.file
+        place = f"{self.file}, frame {self.frame}{moment}" if self.in_stack else self.file
+        return place if self.panel is None else f"{place}, panel {self.panel}"
 
 
 @dataclass(eq=False)
@@ -46,6 +48,8 @@ class Tally:
 
     def to_dict(self) -> dict[str, Any]:
         best = self.best and {"file": self.best.file, "frame": self.best.frame, "time_s": self.best.time_s}
+        if self.best and best and self.best.panel is not None:
+            best["panel"] = self.best.panel
         return {"name": self.name, "frames": self.frames, "verdicts": dict(self.verdicts), "best": best}
 
 
@@ -56,6 +60,7 @@ class ScanSummary(Tally):
         super().__init__(scan.file)
         self.kind = scan.kind
         self.slices: list[BestFrame] = []  # of a volume, which is in memory whole anyway
+        self.panels: list[BestFrame] = []  # of a still that is a split screen
         self._study = scan.study
         self._merits, self._times_s = array("d"), array("d")
 
@@ -63,12 +68,20 @@ class ScanSummary(Tally):
         """Count a frame, and say whether it is the best so far."""
         self.verdicts[result.verdict] += 1
         self.passed_frames += bool(result.passed)
-        self._merits.append(np.nan if result.merit is None else result.merit)
-        self._times_s.append(np.nan if result.time_s is None else result.time_s)
+        merit = np.nan if result.merit is None else result.merit
+        if result.panel:  # a further panel of the same frame, whose point on the curve is its best panel's
+            self._merits[-1] = np.fmax(self._merits[-1], merit)
+        else:
+            self._merits.append(merit)
+            self._times_s.append(np.nan if result.time_s is None else result.time_s)
         place = (result.file, result.frame, result.time_s)
-        row = BestFrame(*place, result.verdict, result.rank, result.cells(), self.kind != "still")
+        row = BestFrame(
+            *place, result.verdict, result.rank, result.cells(), self.kind != "still", result.panel
+        )
         if self.kind == "volume":
             self.slices.append(row)
+        elif self.kind == "still" and result.panel is not None:
+            self.panels.append(row)
         if self.best is not None and result.rank <= self.best.rank:
             return False
         self.best = row

@@ -8,26 +8,38 @@ from itertools import islice
 import numpy as np
 
 from tfsono.data.readers import Frame, Scan
-from tfsono.data.sector import Sector, find_sector
+from tfsono.data.sector import Sector, find_sectors
 from tfsono.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """What an assessor is given. A volume's slice has no sector, and is used whole."""
+    """What an assessor is given: one scan on a screen. A volume's slice has no sector, and is used whole."""
 
     scan: Scan
     frame: Frame
     sector: Sector | None
+    panel: int | None = None  # on a split screen, from 0 at the left
 
     @classmethod
-    def of(cls, scan: Scan, frame: Frame) -> "View":
-        return cls(scan, frame, None if scan.kind == "volume" else find_sector(frame.pixels))
+    def all_in(cls, scan: Scan, frame: Frame) -> list["View"]:
+        """One view of an ordinary frame, and one for each panel of a split screen."""
+        if scan.kind == "volume" or scan.modality in ("MR", "CT"):
+            return [cls(scan, frame, None)]
+        sectors = find_sectors(frame.pixels, [region.box for region in frame.regions])
+        if len(sectors) == 1:
+            return [cls(scan, frame, sectors[0])]
+        return [cls(scan, frame, sector, panel) for panel, sector in enumerate(sectors)]
 
     @property
     def pixels(self) -> np.ndarray:
         """What the model should see: the frame without the screen around the scan."""
         return self.sector.crop(self.frame.pixels) if self.sector else self.frame.pixels
+
+    @property
+    def uncropped_pixels(self) -> np.ndarray:
+        """For a model that finds the sector itself: the whole frame, unless it holds other scans too."""
+        return self.frame.pixels if self.panel is None else self.pixels
 
     @property
     def origin(self) -> tuple[int, int]:
@@ -41,12 +53,12 @@ class View:
     def reader(self) -> Callable[[], "View"]:
         """A function that reads this view again, and holds none of its pixels."""
         scan, file, index, sector = self.scan, self.frame.file, self.frame.index, self.sector
-        checksum = zlib.crc32(self.frame.pixels.tobytes())
+        panel, checksum = self.panel, zlib.crc32(self.frame.pixels.tobytes())
 
         def read_again() -> View:
             frame = next(islice(scan.frames(), index, None), None)
             if frame is None or zlib.crc32(frame.pixels.tobytes()) != checksum:
                 raise InputError(f"{file}: has changed since it was assessed")
-            return View(scan, frame, sector)
+            return View(scan, frame, sector, panel)
 
         return read_again

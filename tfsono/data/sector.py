@@ -6,7 +6,9 @@ thing, unlike a thumbnail.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -52,6 +54,19 @@ class Sector:
         lettering = on_black & (_dilated(black, 3) > 0) & (cropped > 2 * TEXT_CONTRAST)
         shown[on_black & (_dilated(lettering, stroke_px) > 0)] = 0
         return cropped & shown
+
+
+def find_sectors(pixels: np.ndarray, regions: Sequence[Box] = ()) -> list[Sector]:
+    """A sector for each panel of a split screen, from the left; `regions` are those that the file states."""
+    boxes = sorted(set(regions))
+    if len(boxes) < 2 or any(left[2] > right[0] + 1 for left, right in pairwise(boxes)):
+        return [find_sector(pixels)]
+    sectors = []
+    for x0, y0, x1, y1 in boxes:
+        sectors.append(
+            Sector((x0, y0, x1, y1), find_sector(pixels[y0:y1, x0:x1]).outline + np.int32((x0, y0)))
+        )
+    return sectors
 
 
 def find_sector(pixels: np.ndarray) -> Sector:

@@ -79,7 +79,7 @@ class _Writer:
     ) -> None:
         self._run, self._pictures, self.page, self._lines = run, pictures, page, lines
         columns = ("file", "frame", "time_s", "verdict", *run.assessor.columns)
-        self._table = CsvTable(csv, (*columns, "explanation", "overlay", "model", "error"))
+        self._table = CsvTable(csv, (*columns, "explanation", "overlay", "model", "error", "panel"))
         self._scan_number = 1
 
     def add(self, event: Event) -> None:
@@ -100,13 +100,14 @@ class _Writer:
         if kind != "clip" and self._run.assessor.saves_pictures:
             overlay = result.overlay()
             ending = "overlay" if kind == "still" else f"slice_{result.frame:03d}_overlay"
+            ending = ending if result.panel is None else f"panel_{result.panel}_{ending}"
             saved = self._pictures.save(overlay, self._scan_number, result.view.scan.file, ending)
         print(json.dumps(result.to_dict()), file=self._lines)
         self.page.add_frame(result, overlay)
         time_s = None if result.time_s is None else round(result.time_s, 4)
         place = {"file": result.file, "frame": result.frame, "time_s": time_s, "model": result.model}
         words = {"verdict": result.verdict, "explanation": result.explanation, "overlay": saved}
-        self._table.add(place | words | result.cells())
+        self._table.add(place | words | result.cells() | {"panel": result.panel})
 
     def _add_best(self, end: ScanEnd[Any]) -> None:
         best = end.best

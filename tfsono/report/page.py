@@ -33,6 +33,7 @@ class Page:
         row = {
             "file": result.file,
             "frame": result.frame,
+            "panel": result.panel,
             "verdict": result.verdict,
             "passed": result.passed,
             "cells": list(result.cells().values()),
