@@ -1,3 +1,4 @@
+import csv
 import subprocess
 import sys
 
@@ -166,7 +167,13 @@ def test_mask_levels(name, levels, tmp_path):
 
 
 def test_real_tables(real_data):
-    assert len(read_classes(real_data / "fetal_planes" / "labels.csv", split="val")) == 208
+    path = real_data / "fetal_planes" / "labels.csv"
+    with path.open(encoding="utf-8") as table:
+        rows = [row for row in csv.DictReader(table) if row["split"] == "val"]
+    assert [(frame.image, frame.label, frame.csp) for frame in read_classes(path, split="val")] == [
+        (path.parent / row["image"], row["label"], {"1": True, "0": False, "": None}[row["expert_csp"]])
+        for row in rows
+    ]
     assert read_masks(real_data / "hc18" / "labels.csv")[0].columns["hc_mm"] == "44.3"
 
 
@@ -181,3 +188,10 @@ def test_a_class_may_be_called_valid(put, tmp_path):
         ("invalid", None),
         ("valid", None),
     ]
+
+
+@pytest.mark.parametrize("column", ["csp", "Expert CSP"])
+def test_a_class_table_may_say_whether_the_csp_is_visible(column, put, images):
+    put("c.png")
+    path = put("l.csv", f"image,label,{column}\na.png,head,1\nb.png,head,0.0\nc.png,femur,")
+    assert [frame.csp for frame in read_classes(path)] == [True, False, None]

@@ -3,7 +3,7 @@
 from typing import Unpack
 
 from tfsono.data.labels.classes import spellings
-from tfsono.data.labels.fields import as_name
+from tfsono.data.labels.fields import as_name, parse_yes_no
 from tfsono.data.labels.folders import IMAGE_SUFFIXES, files_under, split_named_by
 from tfsono.data.labels.reading import Entry, Reading, ReadOptions
 from tfsono.data.labels.records import ClassifiedFrame
@@ -35,8 +35,14 @@ def read_classes(path: PathLike, **options: Unpack[ReadOptions]) -> list[Classif
     for entry, label in labelled:
         with reading.problems.at(entry.origin):
             record = reading.record(entry)
+            csp = reading.value(record.columns, "csp")
             frames.append(
-                ClassifiedFrame(**vars(record), label=names[label.casefold()], declared_classes=classes)
+                ClassifiedFrame(
+                    **vars(record),
+                    label=names[label.casefold()],
+                    csp=parse_yes_no(csp, "csp") if csp else None,
+                    declared_classes=classes,
+                )
             )
     return reading.finish(frames)
 

@@ -39,6 +39,7 @@ ROLE_NAMES = {
     "split": ("split", "subset", "set", "partition"),
     "plane": ("brain_plane", "plane", "view"),
     "passed": ("passed", "pass", "pass_fail", "standard", "is_standard", "verdict", "acceptable"),
+    "csp": ("csp", "expert_csp"),
 }
 FRAME_ROLES = ("patient", "split", "plane", "passed")
 SPLIT_WORDS = {

@@ -65,9 +65,15 @@ class LabelledFrame(Record):
 
 @dataclass(frozen=True, eq=False)
 class ClassifiedFrame(Record):
-    """A frame and the name of its class. `declared_classes` has those of the whole file, over all splits."""
+    """A frame and the name of its class.
+
+    Attributes:
+        csp: Whether the cavum septi pellucidi is visible, if the labels say.
+        declared_classes: The classes of the whole label file, over all splits.
+    """
 
     label: str
+    csp: bool | None = field(default=None, kw_only=True)
     declared_classes: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
 
 
