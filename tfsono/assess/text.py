@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 
-
-def printable(text: str) -> str:
-    """Spell out control characters and undecodable bytes, so that a file's name cannot drive a terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+from tfsono.errors import printable
 
 
 def counted(count: int, noun: str) -> str:

@@ -33,6 +33,4 @@ class Problems:
             raise InputError(self._messages[0])
         if count:
             rest = [f"and {count - MAX_SHOWN} more"] if count > MAX_SHOWN else []
-            raise InputError(
-                "\n  ".join([f"{count} problems in the labels:", *self._messages[:MAX_SHOWN], *rest])
-            )
+            raise InputError(f"{count} problems in the labels:", *self._messages[:MAX_SHOWN], *rest)
