@@ -202,3 +202,23 @@ def test_damaged_headers_raise_input_errors_and_leak_nothing(tmp_path_factory, m
             logging.getLogger("pydicom").removeHandler(handler)
     assert not caught
     assert not records
+
+
+def test_panels_are_the_outermost_2d_regions_from_the_left(tmp_path):
+    right, left = region((80, 0, 160, 49), 0.03), region((0, 0, 79, 49), 0.01)
+    colour_box, trace = region((10, 10, 40, 40), 0.010000001), region((0, 50, 159, 99), 0.5, 3)
+    path = save(dicom(GREY, SequenceOfUltrasoundRegions=[colour_box, right, trace, left]), tmp_path / "a")
+    frame = next(open_scan(path).frames())
+    assert [one.box for one in frame.tissue_regions] == [(0, 0, 80, 50), (80, 0, 160, 50)]
+    assert frame.spacing_mm_at(20, 20) == pytest.approx((0.2, 0.1))
+    assert not next(open_scan(save(dicom(GREY, PixelSpacing=[1, 1]), path)).frames()).tissue_regions
+
+
+@pytest.mark.parametrize("modality", ["US", "MR"])
+def test_operator_station_and_month_are_read_on_request(tmp_path, modality):
+    header = {"OperatorsName": ["Müller^A", "Roe"], "ContentDate": "20240317", "StudyDate": ""}
+    scan = open_scan(
+        save(dicom(GREY, Modality=modality, SpecificCharacterSet="ISO_IR 100", **header), tmp_path / "a")
+    )
+    assert list(map(scan.acquisition, ("operator", "station", "month"))) == ["Müller A, Roe", None, "2024-03"]
+    assert "Roe" not in repr(scan)

@@ -9,11 +9,13 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.pixels import apply_color_lut, apply_modality_lut
 
+from tfsono.data.readers.acquisition import read_acquisition
 from tfsono.data.readers.dicom_file import DicomFile, reading_dicom
 from tfsono.data.readers.pixels import to_8_bits, to_grey
 from tfsono.data.readers.scan import Frame, Region, Scan
 
 SPATIAL_2D = 1  # Region Spatial Format; the others are traces over time
+PICTURE_TYPES = (None, 0, 1, 2)  # Region Data Type: not stated, tissue, or colour flow over tissue
 CENTIMETRES = 3  # Physical Units
 
 
@@ -21,7 +23,12 @@ def open_dicom(dicom: DicomFile) -> Scan:
     is_clip = max(dicom.frame_count, dicom.declared_count or 1) > 1
     frames = partial(_frames, dicom)
     return Scan(
-        dicom.file, "clip" if is_clip else "still", frames, dicom.modality, dicom.digest("StudyInstanceUID")
+        dicom.file,
+        "clip" if is_clip else "still",
+        frames,
+        dicom.modality,
+        dicom.digest("StudyInstanceUID"),
+        acquisition=partial(read_acquisition, dicom.file),
     )
 
 
@@ -29,11 +36,12 @@ def _frames(dicom: DicomFile) -> Iterator[Frame]:
     header = dicom.header
     with reading_dicom(dicom.file):
         regions, times_s = _regions(header), _times_s(header)
+        tissue_regions = _outermost(regions) if "SequenceOfUltrasoundRegions" in header else ()
         palette = _grey_palette(header) if header.PhotometricInterpretation == "PALETTE COLOR" else None
     for index, (stored, colour_space) in enumerate(dicom.stored_frames()):
         with reading_dicom(dicom.file):
             pixels = _displayed(stored, colour_space, header) if palette is None else palette[stored]
-        yield Frame(np.ascontiguousarray(pixels), dicom.file, index, next(times_s), regions)
+        yield Frame(np.ascontiguousarray(pixels), dicom.file, index, next(times_s), regions, tissue_regions)
 
 
 def _displayed(stored: np.ndarray, colour_space: str, header: Dataset) -> np.ndarray:
@@ -76,14 +84,29 @@ def _regions(header: Dataset) -> tuple[Region, ...]:
         x0, y0, x1, y1 = (item.get(f"RegionLocation{edge}") for edge in ("MinX0", "MinY0", "MaxX1", "MaxY1"))
         if item.get("RegionSpatialFormat") != SPATIAL_2D or None in (x0, y0, x1, y1):
             continue
+        if item.get("RegionDataType") not in PICTURE_TYPES or x1 <= x0 or y1 <= y0:
+            continue
         if x1 > header.Columns or y1 > header.Rows:
             return ()  # the picture was shrunk or cropped after the regions were written
         units = {item.get("PhysicalUnitsYDirection"), item.get("PhysicalUnitsXDirection")}
         deltas_mm = [10.0 * abs(item.get(f"PhysicalDelta{axis}") or 0) for axis in "YX"]
         regions.append(
-            Region((x0, y0, x1 + 1, y1 + 1), positive_pair(deltas_mm) if units == {CENTIMETRES} else None)
+            Region(
+                (x0, y0, min(x1 + 1, header.Columns), min(y1 + 1, header.Rows)),
+                positive_pair(deltas_mm) if units == {CENTIMETRES} else None,
+            )
         )
     return tuple(regions)
+
+
+def _outermost(regions: tuple[Region, ...]) -> tuple[Region, ...]:
+    """Leave out each region whose centre lies in a larger one, such as a colour box."""
+    kept: list[Region] = []
+    for region in sorted(regions, key=lambda one: (one.box[0] - one.box[2]) * (one.box[3] - one.box[1])):
+        x0, y0, x1, y1 = region.box
+        if not any(larger.holds((x0 + x1) / 2, (y0 + y1) / 2) for larger in kept):
+            kept.append(region)
+    return tuple(sorted(kept, key=lambda one: one.box))
 
 
 def _times_s(header: Dataset) -> Iterator[float | None]:

@@ -10,6 +10,9 @@ import numpy as np
 from tfsono.data.readers.volume import Volume
 from tfsono.errors import InputError
 
+AcquisitionField = Literal["operator", "station", "month"]
+SAME_SCALE_SHARE = 1e-3  # scanners round each region's scale on its own
+
 
 class Region(NamedTuple):
     """A part of a frame with one scale."""
@@ -17,23 +20,32 @@ class Region(NamedTuple):
     box: tuple[int, int, int, int]  # xyxy in pixels
     spacing_mm: tuple[float, float] | None  # between rows, between columns
 
+    def holds(self, x: float, y: float) -> bool:
+        x0, y0, x1, y1 = self.box
+        return x0 <= x < x1 and y0 <= y < y1
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One picture: uint8 grey (height, width), upright."""
+    """One picture: uint8 grey (height, width), upright.
+
+    Attributes:
+        regions: Every part that the file gives a scale for.
+        tissue_regions: The 2D scans that a DICOM header places on the screen, from left to right and then
+            downward: one for each panel of a split screen. Empty where the file does not say.
+    """
 
     pixels: np.ndarray = field(repr=False)
     file: str
     index: int = 0
     time_s: float | None = None
     regions: tuple[Region, ...] = ()
+    tissue_regions: tuple[Region, ...] = ()
 
     def spacing_mm_at(self, x: float, y: float) -> tuple[float, float] | None:
         """Millimetres between rows and between columns at a point; None if unknown or contradictory."""
-        spacings = {
-            spacing for (x0, y0, x1, y1), spacing in self.regions if x0 <= x < x1 and y0 <= y < y1 and spacing
-        }
-        return spacings.pop() if len(spacings) == 1 else None
+        spacings = [region.spacing_mm for region in self.regions if region.spacing_mm and region.holds(x, y)]
+        return spacings[0] if spacings and np.allclose(spacings, spacings[0], SAME_SCALE_SHARE, 0) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +53,8 @@ class Scan:
     """A still, clip or volume.
 
     `frames()` starts from the first frame each time. If the file is damaged, it yields the frames that
-    are whole and then raises InputError.
+    are whole and then raises InputError. `acquisition("operator")`, "station" or "month" reads that field
+    from a DICOM header, and gives None where there is none.
     """
 
     file: str  # for a series, its first slice
@@ -50,6 +63,7 @@ class Scan:
     modality: str | None = None
     study: bytes | None = field(default=None, repr=False)  # a digest: only for telling studies apart
     volume: Volume | None = field(default=None, repr=False)
+    acquisition: Callable[[AcquisitionField], str | None] = field(default=lambda _: None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydicom import Dataset
 
+from tfsono.data.readers.acquisition import read_acquisition
 from tfsono.data.readers.dicom import numbers, positive_pair
 from tfsono.data.readers.dicom_file import DicomFile, reading_dicom
 from tfsono.data.readers.scan import Failure, Scan, scan_of_volume
@@ -118,7 +120,8 @@ def open_series(slices: Sequence[Slice]) -> list[Scan | Failure]:
     if not whole:
         return [*failures]
     volume = _stack(voxels.T, whole) if is_placed else _stack_unplaced(voxels.T, whole)
-    return [*failures, scan_of_volume(replace(volume, modality=first.modality), first.study)]
+    scan = scan_of_volume(replace(volume, modality=first.modality), first.study)
+    return [*failures, replace(scan, acquisition=partial(read_acquisition, scan.file))]
 
 
 def _decode(slices: Sequence[Slice]) -> tuple[np.ndarray, list[Slice], list[Failure]]:
