@@ -9,8 +9,7 @@ TIERS = [
     {"__main__", "cli", "commands"},
     {"report", "training", "serving"},
     {"assess", "evaluation"},
-    {"zoo", "data"},
-    {"__init__", "registry"},
+    {"__init__", "registry", "zoo", "data"},
     {"layers", "losses"},
 ]
 

@@ -1,4 +1,4 @@
-"""The classes that a saved model may name, known without importing TensorFlow."""
+"""Every family's table, and the classes that a saved model may name, known without importing TensorFlow."""
 
 import pkgutil
 from types import ModuleType
@@ -7,30 +7,38 @@ from typing import Any
 import wrapt
 
 from tfsono import layers
+from tfsono.zoo.audit import table as audit
+from tfsono.zoo.detection import table as detection
+from tfsono.zoo.head import table as head
+from tfsono.zoo.liver import table as liver
+from tfsono.zoo.planes import table as planes
+from tfsono.zoo.segmentation import table as segmentation
 
-ARCHITECTURES = {
-    "genital_region": "tfsono.zoo.audit.genital_region:GenitalRegion",
-    "heart_planes": "tfsono.zoo.planes.heart_planes:HeartPlanes",
-    "resnet18": "tfsono.zoo.planes.plane_networks:ResNet18",
-    "sononet32": "tfsono.zoo.planes.plane_networks:SonoNet",
-    "fast_rcnn": "tfsono.zoo.detection.fast_rcnn:FastRCNN",
-    "yolov2": "tfsono.zoo.detection.yolov2:YOLOv2",
-    "faster_rcnn": "tfsono.zoo.detection.faster_rcnn:FasterRCNN",
-    "unet": "tfsono.zoo.segmentation.unet:UNet",
-    "patch_classifier": "tfsono.zoo.liver.patch_classifier:PatchClassifier",
-    "liver_quality": "tfsono.zoo.liver.liver_quality:LiverQuality",
-}
+_TABLES = (head, detection, planes, segmentation, liver, audit)
+ARCHITECTURES = {name: row for table in _TABLES for name, row in table.ARCHITECTURES.items()}
+RECIPES = {name: row for table in _TABLES for name, row in table.RECIPES.items()}
 _OTHER_CLASSES = ("tfsono.zoo.core.optimizer:FusedAdam",)
+
+
+def architecture_of(model: object) -> str:
+    """The model's name in `ARCHITECTURES`."""
+    names = {row.place: name for name, row in ARCHITECTURES.items()}
+    return names[f"{type(model).__module__}:{type(model).__name__}"]
+
+
+def saved_name(place: str) -> str:
+    """What a `.keras` file calls the class at this place."""
+    return f"tfsono>{place.partition(':')[2]}"
 
 
 def saveable_classes() -> dict[str, str]:
     """Each class's name in a `.keras` file, and where it is imported from."""
     places = [
-        *ARCHITECTURES.values(),
+        *(row.place for row in ARCHITECTURES.values()),
         *_OTHER_CLASSES,
         *(f"tfsono.layers:{name}" for name in dir(layers) if name[0].isupper()),
     ]
-    return {f"tfsono>{place.partition(':')[2]}": place for place in places}
+    return {saved_name(place): place for place in places}
 
 
 class _LazyClass:

@@ -13,16 +13,7 @@ from tfsono.commands.startup import start_tensorflow_quietly
 from tfsono.commands.train import check_model_target
 from tfsono.errors import InputError
 from tfsono.files import atomic_path
-
-# By the model's task: a module whose `evaluate(model, labels, split)` gives a dictionary of figures.
-# It may also have `refit(model, labels, split)`, which changes the model's thresholds.
-EVALUATIONS = {
-    "audit": "tfsono.evaluation.audit",
-    "classification": "tfsono.evaluation.classification",
-    "detection": "tfsono.evaluation.detection",
-    "segmentation": "tfsono.evaluation.segmentation",
-    "slice_quality": "tfsono.evaluation.slice_quality",
-}
+from tfsono.registry import ARCHITECTURES, architecture_of
 
 
 def add_parser(commands: Any) -> None:
@@ -47,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         check_model_target(args.refit, args.overwrite)
     start_tensorflow_quietly()
     model = tfsono.zoo.load(args.model)
-    evaluation = pkgutil.resolve_name(EVALUATIONS[model.task])
+    evaluation = pkgutil.resolve_name(ARCHITECTURES[architecture_of(model)].evaluation)
     split = args.split or ("val" if args.refit else "test")
     figures = {"model": model.identity}
     if args.refit:

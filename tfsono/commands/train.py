@@ -9,28 +9,38 @@ from typing import Any
 from tfsono.commands.startup import start_tensorflow_quietly
 from tfsono.errors import InputError
 from tfsono.files import atomic_path, refuse_existing
-from tfsono.training.recipes import RECIPES, Job, train
+from tfsono.registry import RECIPES
+from tfsono.training.recipes import FLAGS, Job, check, train
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "val": {"metavar": "LABELS", "help": "other patients, to choose thresholds on"},
+    "class_name": {"metavar": "NAME", "type": str, "help": "the class to learn"},
+    "steps": {"metavar": "N", "type": int, "help": "training steps, in place of the recipe's count"},
+    "merge_boxes": {"action": "append", "help": "more boxes on the same frames; repeatable"},
+    "class_labels": {"help": "frames with one class each"},
+    "masks": {"help": "frames with segmentation masks"},
+    "negatives": {"metavar": "FOLDER", "action": "append", "help": "pictures without the class; repeatable"},
+    "unet": {"help": "a trained U-Net to build on"},
+    "patch_classifier": {"help": "a trained patch classifier to build on"},
+    "unlabelled": {"metavar": "FOLDER", "help": "more scans, for a shipped model to label"},
+}
 
 
 def add_parser(commands: Any) -> None:
+    takes = (f"  {name:<25}{' '.join(map(FLAGS.__getitem__, row.options))}" for name, row in RECIPES.items())
     parser = commands.add_parser(
-        "train", help="train a model from scratch or ImageNet; run it again to resume"
+        "train",
+        help="train a model from scratch or ImageNet; run it again to resume",
+        epilog="\n".join(["recipes, and the options that each takes:", *takes]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("recipe", choices=RECIPES, metavar="RECIPE", help=", ".join(RECIPES))
+    parser.add_argument("recipe", choices=RECIPES, metavar="RECIPE", help="one of those listed below")
     parser.add_argument("labels", type=Path, metavar="LABELS", help="the label file or folder to fit on")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the .keras file to write")
-    parser.add_argument("--val", type=Path, metavar="LABELS", help="other patients, to choose thresholds on")
-    parser.add_argument(
-        "--also", type=Path, action="append", default=[], metavar="PATH", help="more data; see the recipe"
-    )
-    parser.add_argument(
-        "--class", dest="class_name", metavar="NAME", help="the class, for recipes that learn one"
-    )
-    parser.add_argument(
-        "--steps", type=int, metavar="N", help="training steps, in place of the recipe's count"
-    )
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+    for option, flag in FLAGS.items():
+        parser.add_argument(flag, dest=option, **{"type": Path, "metavar": "FILE", **_OPTIONS[option]})
     parser.set_defaults(run=run)
 
 
@@ -43,11 +53,15 @@ def check_model_target(path: Path, overwrite: bool) -> None:
 
 def run(args: argparse.Namespace) -> int:
     check_model_target(args.out, args.overwrite)
-    if args.steps is not None and args.steps < 1:
-        raise InputError(f"--steps is {args.steps}; give 1 or more")
-    start_tensorflow_quietly()
     work_folder = args.out.with_name(f".{args.out.name}.{args.recipe}.checkpoints")
-    job = Job(args.labels, work_folder, args.val, tuple(args.also), args.class_name, args.steps, args.seed)
+    options: dict[str, Any] = {
+        option: tuple(value) if isinstance(value, list) else value
+        for option in FLAGS
+        if (value := getattr(args, option)) is not None
+    }
+    job = Job(args.labels, work_folder, seed=args.seed, **options)
+    check(args.recipe, job)
+    start_tensorflow_quietly()
     model = train(args.recipe, job)
     with atomic_path(args.out, args.overwrite) as draft:
         model.save(draft)

@@ -18,7 +18,7 @@ from tfsono.zoo.audit.genital_region import GenitalRegion, refuse_sexed_names
 
 
 def genital_region(job: Job) -> GenitalRegion:
-    """Learns the boxes of `--class`. Each `--also` is a folder of pictures that do not show the region.
+    """Learns the boxes of `--class`. Each `--negatives` is a folder of pictures that do not show the region.
 
     Thresholds come from five folds by patient, so val frames are not needed.
     """
@@ -30,7 +30,7 @@ def genital_region(job: Job) -> GenitalRegion:
             f"{job.labels}: choose the class to learn with --class; it has {', '.join(found) or 'none'}"
         )
     model = GenitalRegion(classes=list(class_indices([job.class_name or found[0]], found)), seed=job.seed)
-    frames += [frame for folder in job.also for frame in _negatives(folder)]
+    frames += [frame for folder in job.negatives for frame in _negatives(folder)]
     images_and_boxes = examples_of(frames, model.classes[0])
     gm = model.fit(images_and_boxes, groups=patients_of(frames)).history["gm"][0]
     weights = model.best_point.fusion.numpy()
@@ -43,5 +43,5 @@ def genital_region(job: Job) -> GenitalRegion:
 def _negatives(folder: Path) -> list[LabelledFrame]:
     images = list(files_under(folder, IMAGE_SUFFIXES)) if folder.is_dir() else []
     if not images:
-        raise InputError(f"{folder}: --also takes a folder of pictures that do not show the region")
+        raise InputError(f"{folder}: --negatives takes a folder of pictures that do not show the region")
     return [LabelledFrame(image, image_size(image), np.zeros((0, 4)), ()) for image in images]

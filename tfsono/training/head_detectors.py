@@ -1,6 +1,6 @@
 """Recipes for the fetal head detectors: the shipped entries, and the published configurations.
 
-`--also FILE` merges a second set of boxes on the same frames. `--also FOLDER` adds unlabelled scans, which
+`--merge-boxes` adds a second set of boxes on the same frames. `--unlabelled` adds a folder of scans, which
 `transthalamic_frcnn` labels.
 """
 
@@ -47,11 +47,10 @@ class DetectorTraining:
         self.job = job
         self.train, self.val = job.train_and_val(read_boxes)
         self.classes = list(box_classes(self.train))
-        for path in job.also:
-            if path.is_dir():
-                self.train += head_frames.model_labelled(zoo.load(_FLAGSHIP), path)
-            else:
-                self.train = head_frames.merge_annotations(self.train, read_boxes(path))
+        for path in job.merge_boxes:
+            self.train = head_frames.merge_annotations(self.train, read_boxes(path))
+        if job.unlabelled:
+            self.train += head_frames.model_labelled(zoo.load(_FLAGSHIP), job.unlabelled)
 
     def anchors(self, canvas_size: Any, count: int) -> list[list[float]]:
         return head_frames.fit_anchors(self.train, canvas_size, count)

@@ -9,7 +9,6 @@ import tensorflow as tf
 from tfsono.anatomy import PLANES
 from tfsono.data.augment import Augmentation
 from tfsono.data.labels import ClassifiedFrame, MaskedFrame, read_classes, read_masks
-from tfsono.data.labels.splits import select_if_split
 from tfsono.data.options import DatasetOptions
 from tfsono.data.pipelines import classification_dataset, segmentation_dataset
 from tfsono.errors import InputError
@@ -27,13 +26,13 @@ _PRESENCE_MASKED_FRAMES = 300
 def head_unet(job: Job) -> UNet:
     """Learns from frames with filled skull masks.
 
-    `--also` takes class labels, from which it learns to tell a head from other round things. The three head
+    From `--class-labels` it learns to tell a head from other round things. The three head
     planes, `brain_other`, `brain` and `head` are heads, and every other class is none.
     """
     train = job.train_and_val(read_masks)[0]
-    classified = [frame for path in job.also for frame in select_if_split(read_classes(path), "train")]
+    classified = job.train_records(read_classes, job.class_labels) if job.class_labels else []
     if classified and all(_shows_head(frame) for frame in classified):
-        raise InputError(f"{job.also[0]}: every frame shows a head; some must show something else")
+        raise InputError(f"{job.class_labels}: every frame shows a head; some must show something else")
 
     def batches_from(step: int) -> tf.data.Dataset:
         return segmentation_dataset(

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TypeVar
 
 from tfsono.data.labels.slices import LabelledSlice, read_slices
 from tfsono.errors import InputError
@@ -15,8 +14,6 @@ from tfsono.zoo.liver.liver_quality import LiverQuality
 from tfsono.zoo.liver.patch_classifier import PatchClassifier
 from tfsono.zoo.loading import load
 from tfsono.zoo.segmentation.unet import UNet
-
-Part = TypeVar("Part", UNet, PatchClassifier)
 
 _UNET_STEPS = 2600
 _PATCH_STEPS = 9000
@@ -35,7 +32,7 @@ def liver_unet(job: Job) -> UNet:
 def liver_patch_classifier(job: Job) -> PatchClassifier:
     """Learns from simulated motion; or, starting from the shipped entry, from the slices that have a label.
 
-    Slices without masks get those of `--also UNET.keras`, or of `liver_unet`.
+    Slices without masks get those of `--unet`, or of `liver_unet`.
     """
     return _train_patches(job, job.train_and_val(read_slices)[0])
 
@@ -43,26 +40,32 @@ def liver_patch_classifier(job: Job) -> PatchClassifier:
 def liver_quality(job: Job) -> LiverQuality:
     """Trains a patch classifier as above, joins it to the U-Net, and fits the cut-off on the val patients.
 
-    `--also` takes a trained U-Net, a trained patch classifier, or both.
+    `--unet` and `--patch-classifier` give trained parts to join.
     """
     train, val = job.train_and_val(read_slices)
     if any(one.label for one in train) and len({one.label for one in val} - {None}) < 2:
         raise InputError(f"{job.val or job.labels}: the cut-off needs val slices of both labels")
-    model = LiverQuality.joining(_segmenter(job), _given(job, PatchClassifier) or _train_patches(job, train))
+    model = LiverQuality.joining(_segmenter(job), _given_patches(job) or _train_patches(job, train))
     fit_cutoff(model, val)
     return model
 
 
-def _given(job: Job, kind: type[Part]) -> Part | None:
-    models = {path: load(path) for path in job.also}
-    for path, model in models.items():
-        if not isinstance(model, PatchClassifier) and getattr(model.settings, "view", None) != "body":
-            raise InputError(f"{path}: not a model from the liver_unet or liver_patch_classifier recipe")
-    return next((model for model in models.values() if isinstance(model, kind)), None)
+def _given_patches(job: Job) -> PatchClassifier | None:
+    if not job.patch_classifier:
+        return None
+    if job.steps:
+        raise InputError("with --patch-classifier nothing is left to train; leave out --steps")
+    model = load(job.patch_classifier)
+    if not isinstance(model, PatchClassifier):
+        raise InputError(f"{job.patch_classifier}: not a model from the liver_patch_classifier recipe")
+    return model
 
 
 def _segmenter(job: Job) -> UNet:
-    return _given(job, UNet) or load("liver_unet")
+    model = load(job.unet or "liver_unet")
+    if not isinstance(model, UNet) or model.settings.view != "body":
+        raise InputError(f"{job.unet}: not a model from the liver_unet recipe")
+    return model
 
 
 def _train_patches(job: Job, train: Sequence[LabelledSlice]) -> PatchClassifier:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfsono.data import Augmentation, ClassifiedFrame, classification_dataset, decoy, read_classes
 from tfsono.data.labels import frame_classes
-from tfsono.data.labels.splits import patients_of, select_if_split
+from tfsono.data.labels.splits import patients_of
 from tfsono.data.readers import read_image
 from tfsono.training import imagenet
 from tfsono.training.folding import transfer
@@ -69,7 +69,7 @@ def fit_network(
 
 
 def _training_frames(job: Job) -> list[ClassifiedFrame]:
-    return select_if_split(read_classes(job.labels), "train")
+    return job.train_records(read_classes)
 
 
 def heart_planes(job: Job) -> HeartPlanes:

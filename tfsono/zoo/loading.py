@@ -20,7 +20,7 @@ _SHORT_HASH = 8
 def _architecture(name: str) -> type[ZooModel]:
     if name not in ARCHITECTURES:
         raise InputError(f"{name}: no such architecture; choose from {', '.join(ARCHITECTURES)}")
-    return pkgutil.resolve_name(ARCHITECTURES[name])
+    return pkgutil.resolve_name(ARCHITECTURES[name].place)
 
 
 def build(architecture: str, classes: Sequence[str] | None = None, **settings: Any) -> ZooModel:

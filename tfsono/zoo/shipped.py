@@ -9,7 +9,7 @@ import safetensors.numpy
 
 from tfsono.errors import InputError
 from tfsono.files import atomic_path, sha256
-from tfsono.registry import ARCHITECTURES
+from tfsono.registry import architecture_of
 from tfsono.zoo import cards
 from tfsono.zoo.model import ZooModel
 
@@ -47,10 +47,9 @@ def publish(model: ZooModel, name: str) -> None:
     path = cards.FOLDER / f"{name}.safetensors"
     with atomic_path(path, overwrite=True) as draft:
         draft.write_bytes(safetensors.numpy.save(own))
-    place = f"{type(model).__module__}:{type(model).__name__}"
     card |= {
         "name": name,
-        "architecture": next(key for key, value in ARCHITECTURES.items() if value == place),
+        "architecture": architecture_of(model),
         "classes": model.classes,
         "parameters": model.count_params(),
         "size_bytes": path.stat().st_size,

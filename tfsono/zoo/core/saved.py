@@ -9,7 +9,7 @@ from typing import Any
 import keras
 
 from tfsono.errors import InputError
-from tfsono.registry import ARCHITECTURES, saveable_classes
+from tfsono.registry import ARCHITECTURES, saveable_classes, saved_name
 from tfsono.zoo.model import ZooModel
 
 _MAX_CONFIG_BYTES = 2**24
@@ -43,7 +43,7 @@ def _check_contents(path: Path) -> None:
             raise InputError("its configuration is too large to be a tfsono model's")
         config = json.loads(archive.read("config.json"))
     # Keras finds a class by its registered name, so the module that a file names may since have moved.
-    models = {f"tfsono>{place.partition(':')[2]}" for place in ARCHITECTURES.values()}
+    models = {saved_name(row.place) for row in ARCHITECTURES.values()}
     if config.get("registered_name") not in models:
         raise InputError(f"it holds a {config['class_name']}, which is no tfsono model")
     for named in _named_objects(config):
