@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+from array import array
 
 import numpy as np
 import pytest
@@ -13,7 +14,9 @@ from PIL import Image
 from tests.scans.fakes import FakeDetector, marked
 from tests.scans.screens import screen
 from tests.scans.writers import SECRETS, dicom, save, save_image
+from tfsono.assess.summary import BestFrame, ScanSummary
 from tfsono.data.phantoms import head_phantom
+from tfsono.report.curves import curve_of
 
 HOSTILE_NAMES = ["=SUM(1).png", "<img src=x onerror=alert(1)>.png", "\x1b[2J\n.png", os.fsdecode(b"\xff.png")]
 
@@ -126,6 +129,29 @@ def test_ctrl_c_keeps_the_results_so_far(command, scans, tmp_path):
     assert (tmp_path / "out" / "overlays" / "0002_sweep_best_frame_1.png").exists()
     assert "Stopped early" in (tmp_path / "out" / "report.html").read_text()
     assert json.loads((tmp_path / "out" / "summary.json").read_text())["complete"] is False
+
+
+def test_a_large_run_gets_a_bounded_page_that_links_the_rest(command, scans, tmp_path, monkeypatch):
+    monkeypatch.setattr("tfsono.report.page.MAX_THUMBNAILS", 3)
+    monkeypatch.setattr("tfsono.report.page.MOST", {"frames": 12, "lines": 2, "stacks": 1, "groups": 1})
+    for number in range(8):
+        save_image(scans / "z" / str(number) / "a.png", marked(200))
+    command("assess", "head", "scans", "--out", "out")
+    page = (tmp_path / "out" / "report.html").read_text()
+    links = re.findall(r'href="(overlays/[^"]*)', page)
+    assert (page.count('src="data:'), len(links), page.count("<tr data-verdict")) == (3, 8, 12)
+    assert all((tmp_path / "out" / link).is_file() for link in links)
+    assert "This page shows 12 of 13." in page and "This page shows 2 of 11." in page
+    assert len(rows_of(tmp_path / "out" / "results.csv")) == 13
+
+
+def test_a_long_curve_is_bounded_and_keeps_its_one_good_frame():
+    merits = array("d", np.where(np.arange(100_000) == 54_321, 1.0, 0.0))
+    best = BestFrame("a", 54_321, None, "standard", (True, 1.0), {}, True)
+    times_s = array("d", range(100_000))
+    curve = curve_of(ScanSummary("a", best=best, kind="clip", _merits=merits, _times_s=times_s))
+    assert len(curve.raw_path) < 8000
+    assert re.findall(r"L([\d.]+) 0\.0", curve.raw_path) == ["324.0"]
 
 
 def test_demo_runs_twice_and_overwrites_nothing(command, tmp_path):

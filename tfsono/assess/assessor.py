@@ -18,6 +18,7 @@ class Assessor(ABC, Generic[Result]):
     saves_pictures: ClassVar[bool] = True
     mixes_stills: ClassVar[bool] = False  # whether `assess` may get several files' stills at once
     lists_slices: ClassVar[bool] = False  # whether the table has each slice of a volume, or only the best
+    shows_each_verdict: ClassVar[bool] = False  # whether a clip's best frame of every verdict is pictured
     prints_frames: ClassVar[bool] = False  # whether the terminal gets a line for each frame, not the table
 
     def __init__(self, model: Any) -> None:

@@ -1,17 +1,16 @@
 """The results of several frames, as the Python functions return them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from tfsono.assess import overview
 from tfsono.assess.assessor import Assessor, Result
-from tfsono.assess.result import FrameResult
-from tfsono.assess.runner import Run
-from tfsono.assess.summary import examinations
+from tfsono.assess.overview import Findings
+from tfsono.assess.runner import Run, ScanEnd
+from tfsono.assess.summary import ScanSummary, examinations
 from tfsono.assess.text import printable
-from tfsono.data.readers import Source, is_one_source, list_inputs
+from tfsono.data.readers import Failure, Source, is_one_source, list_inputs
 from tfsono.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,16 +30,25 @@ class Results(Sequence[Result]):
     """
 
     def __init__(self, run: Run[Result]) -> None:
-        self._run = run
         self._results: list[Result] = []
+        self.scans: list[ScanSummary] = []
+        self.errors: list[Failure] = []
         pixel_bytes = 0
         for event in run:
-            if isinstance(event, FrameResult):
+            if isinstance(event, Failure):
+                self.errors.append(event)
+            elif isinstance(event, ScanEnd):
+                self.scans.append(event.summary)
+            else:
                 pixel_bytes += event.view.frame.pixels.nbytes
                 if self._results and pixel_bytes > KEPT_PIXEL_BYTES:
                     event.release_pixels()
                 self._results.append(event)
-        self.errors, self.scans, self.examinations = run.failures, run.scans, examinations(run.scans)
+        places: dict[str, int] = {}
+        in_order = sorted(self.scans, key=lambda scan: places.setdefault(scan.examination_key, len(places)))
+        self.examinations = list(examinations(in_order))
+        stacks = [scan for scan in self.scans if scan.kind != "still"]
+        self._findings = Findings(run.assessor, self.scans, stacks, self.examinations, self.errors)
 
     @overload
     def __getitem__(self, index: int) -> Result: ...
@@ -61,7 +69,11 @@ class Results(Sequence[Result]):
 
     def to_dict(self) -> dict[str, Any]:
         """What `summary.json` holds, and each frame's dictionary under `frames`."""
-        return {**overview.summary_record(self._run), "frames": [result.to_dict() for result in self]}
+        summary = {
+            key: list(value) if isinstance(value, Iterator) else value
+            for key, value in self._findings.summary().items()
+        }
+        return {**summary, "frames": [result.to_dict() for result in self]}
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Show the best frame's overlay."""
@@ -70,10 +82,10 @@ class Results(Sequence[Result]):
     def __repr__(self) -> str:
         hidden = len(self.scans) - PRINTED_SCANS
         parts = [
-            overview.scan_table(self._run, self.scans[:PRINTED_SCANS]),
+            *self._findings.table(self.scans[:PRINTED_SCANS]),
             f"... and {hidden:,} more" if hidden > 0 else "",
             *(printable(f"error: {failure}") for failure in self.errors),
-            overview.conclusions(self._run),
+            *self._findings.conclusions(),
         ]
         return "\n".join(filter(None, parts))
 

@@ -5,3 +5,4 @@ DEFAULT_BIOMETRY_MODEL = "head_unet"
 DEFAULT_LIVER_MODEL = "liver_quality"
 DEFAULT_REPEAT_SHARE = 0.25  # of a liver series' assessable slices
 DEFAULT_PLANE_MODEL = "fetal_planes_cnn"
+GROUPINGS = ("operator", "station", "month", "folder")  # of a department's audit

@@ -1,51 +1,75 @@
 """A run in a few lines of text, and as a dictionary."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from tfsono.assess.runner import Run
-from tfsono.assess.summary import ScanSummary, examinations
-from tfsono.assess.text import counted, printable, table
+from tfsono.assess.assessor import Assessor
+from tfsono.assess.groups import Group
+from tfsono.assess.summary import ScanSummary, Tally
+from tfsono.assess.text import counted, printable, table_lines
+from tfsono.data.readers import Failure
 
 
-def scan_table(run: Run[Any], scans: Sequence[ScanSummary]) -> str:
-    """A row for each still, and for the best frame of each clip or volume, unless its slices are listed."""
-    shown = [
-        scan.slices if run.assessor.lists_slices and scan.slices else scan.panels or [scan.best]
-        for scan in scans
-    ]
-    rows = [[row.verdict, *row.cells.values(), str(row)] for group in shown for row in group if row]
-    return table([["verdict", *run.assessor.columns, "file"], *rows]) if rows else ""
+@dataclass(frozen=True)
+class Findings:
+    """What a run found. The collections may lie on disk, so nothing here copies one."""
+
+    assessor: Assessor[Any]
+    scans: Collection[ScanSummary]
+    stacks: Collection[ScanSummary]  # the clips and volumes among the scans
+    examinations: Collection[Tally]
+    failures: Collection[Failure]
+    complete: bool = True
+    groups: Sequence[Group] | None = None
+
+    @cached_property
+    def verdicts(self) -> Counter[str]:
+        verdicts: Counter[str] = Counter()
+        for scan in self.scans:
+            verdicts.update(scan.verdicts)
+        return verdicts
+
+    def table(self, scans: Collection[ScanSummary]) -> Iterator[str]:
+        """A row for each still, and for each clip's or volume's best frame, unless its slices are listed."""
+
+        def rows() -> Iterator[list[object]]:
+            yield ["verdict", *self.assessor.columns, "file"]
+            for scan in scans:
+                shown = (self.assessor.lists_slices and scan.slices) or scan.panels or [scan.best]
+                yield from ([row.verdict, *row.cells.values(), str(row)] for row in shown if row)
+
+        if scans:
+            yield from table_lines(rows)
+
+    def totals(self) -> str:
+        errors = f"; {counted(len(self.failures), 'error')}" if self.failures else ""
+        stopped = "" if self.complete else " Stopped early: the rest were not assessed."
+        frames = counted(self.verdicts.total(), "frame")
+        return f"{frames} in {counted(len(self.scans), 'scan')}{errors}.{stopped}"
+
+    def conclusions(self) -> Iterator[str]:
+        """A line for each clip, volume and examination, and the totals."""
+        conclude = self.assessor.conclude
+        yield from (printable(f"{scan.kind.title()} {scan.name}: {conclude(scan)}") for scan in self.stacks)
+        yield from (printable(f"Examination {one.name}: {conclude(one)}") for one in self.examinations)
+        yield self.totals()
+
+    def summary(self) -> dict[str, Any]:
+        """What `summary.json` holds. The lists that grow with the run come as iterators."""
+        assessor = self.assessor
+        return {
+            "model": assessor.identity,
+            "complete": self.complete,
+            **assessor.record(),
+            **({} if self.groups is None else {"groups": (group.to_dict() for group in self.groups)}),
+            "examinations": (one.to_dict() | assessor.conclusions(one) for one in self.examinations),
+            "scans": (scan.to_dict() | assessor.conclusions(scan) for scan in self.stacks),
+            "errors": ({"file": failure.file, "error": failure.error} for failure in self.failures),
+        }
 
 
-def totals(run: Run[Any]) -> str:
-    frames = sum(scan.frames for scan in run.scans)
-    errors = f"; {counted(len(run.failures), 'error')}" if run.failures else ""
-    stopped = " Stopped early: the rest were not assessed." if run.stopped else ""
-    return f"{counted(frames, 'frame')} in {counted(len(run.scans), 'scan')}{errors}.{stopped}"
-
-
-def conclusions(run: Run[Any]) -> str:
-    """A line for each clip, volume and examination, and the totals."""
-    conclude = run.assessor.conclude
-    lines = [
-        f"{scan.kind.title()} {scan.name}: {conclude(scan)}" for scan in run.scans if scan.kind != "still"
-    ]
-    lines += [f"Examination {group.name}: {conclude(group)}" for group in examinations(run.scans)]
-    return "\n".join(map(printable, [*lines, totals(run)]))
-
-
-def failure_record(run: Run[Any], file: str, error: str) -> dict[str, Any]:
-    return {"file": file, "frame": None, "model": run.assessor.identity, "error": error}
-
-
-def summary_record(run: Run[Any]) -> dict[str, Any]:
-    assessor = run.assessor
-    return {
-        "model": assessor.identity,
-        "complete": not run.stopped,
-        **assessor.record(),
-        "examinations": [group.to_dict() | assessor.conclusions(group) for group in examinations(run.scans)],
-        "scans": [scan.to_dict() | assessor.conclusions(scan) for scan in run.scans if scan.kind != "still"],
-        "errors": [{"file": failure.file, "error": failure.error} for failure in run.failures],
-    }
+def failure_record(failure: Failure, model: str) -> dict[str, Any]:
+    return {"file": failure.file, "frame": None, "model": model, "error": failure.error}

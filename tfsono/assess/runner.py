@@ -2,13 +2,14 @@
 
 import queue
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
-from typing import Generic
+from typing import Any, Generic
 
 from tfsono.assess.assessor import Assessor, Result
+from tfsono.assess.result import FrameResult
 from tfsono.assess.summary import ScanSummary
 from tfsono.assess.view import View
 from tfsono.data.readers import Failure, Input, Scan, open_inputs
@@ -27,57 +28,88 @@ class ScanEnd(Generic[Result]):
 
     summary: ScanSummary
     best: Result
+    runners_up: Sequence[Result]  # the best of each other verdict, if the assessor shows those
+    is_whole: bool  # False if a stop or an error may have cost some of its frames
+
+
+Event = FrameResult | ScanEnd[Any] | Failure
+
+
+class _ScanInHand(Generic[Result]):
+    def __init__(self, first: Result, keeps_each_verdict: bool) -> None:
+        self.scan, self._best = first.view.scan, first
+        self._summary = ScanSummary.of(self.scan)
+        self._best_by_verdict: dict[str, Result] | None = {} if keeps_each_verdict else None
+
+    def add(self, result: Result) -> None:
+        if self._summary.add(result):
+            self._best = result
+        if (kept := self._best_by_verdict) is not None:
+            kept[result.verdict] = max(kept.get(result.verdict, result), result, key=lambda one: one.rank)
+
+    def end(self, is_whole: bool) -> ScanEnd[Result]:
+        others = [one for one in (self._best_by_verdict or {}).values() if one is not self._best]
+        return ScanEnd(self._summary, self._best, others, is_whole)
 
 
 class Run(Generic[Result]):
     """Iterate once for each frame's result, a ScanEnd after each scan, and a Failure for each bad file.
 
-    It keeps only summaries, so a long clip costs no more memory than a short one.
+    It keeps nothing of a finished scan, and of the present one only a summary and the best frame.
     """
 
-    def __init__(self, inputs: Sequence[Input | Failure], assessor: Assessor[Result]) -> None:
-        self.inputs = inputs
+    def __init__(
+        self,
+        inputs: Sequence[Input | Failure],
+        assessor: Assessor[Result],
+        is_finished: Callable[[str], bool] | None = None,
+    ) -> None:
+        """`is_finished` tells the files that an earlier run has assessed, which are not opened."""
+        self.inputs: list[Input | Failure] = []
+        self._folders_with_scans: set[str | None] = set()
+        for item in inputs:
+            if is_finished and isinstance(item, Input) and is_finished(item.name):
+                self._folders_with_scans.add(item.folder)
+            else:
+                self.inputs.append(item)
         self.assessor = assessor
-        self.scans: list[ScanSummary] = []
-        self.failures: list[Failure] = []
         self.inputs_opened = 0
-        self.stopped = False
+        self.stopped = False  # before the last input
+        self._is_to_stop = False
         self._ended = False
         self._refused: Scan | None = None
         self._ready: queue.Queue[list[View] | Failure | BaseException | None] = queue.Queue(BATCHES_AHEAD)
 
     def stop(self) -> None:
         """End after the frames in hand. Safe in a signal handler."""
-        self.stopped = True
+        self._is_to_stop = True
 
     def __iter__(self) -> Iterator[Result | ScanEnd[Result] | Failure]:
         reader = threading.Thread(target=self._read, name="tfsono-reader", daemon=True)
         reader.start()
-        scan = None
-        end: ScanEnd[Result] | None = None
+        in_hand: _ScanInHand[Result] | None = None
         try:
             for outcome in chain.from_iterable(map(self._assessed, self._ready_batches())):
-                if end and (isinstance(outcome, Failure) or outcome.view.scan is not scan):
-                    yield end
-                    end = None
                 if isinstance(outcome, Failure):
-                    self.failures.append(outcome)
+                    if in_hand:
+                        yield in_hand.end(is_whole=outcome.file != in_hand.scan.file)
+                    in_hand = None
                 else:
-                    scan = outcome.view.scan
-                    if end is None:
-                        self.scans.append(ScanSummary(scan))
-                    if self.scans[-1].add(outcome):
-                        end = ScanEnd(self.scans[-1], outcome)
+                    if in_hand is None or in_hand.scan is not outcome.view.scan:
+                        if in_hand:
+                            yield in_hand.end(is_whole=True)
+                        in_hand = _ScanInHand(outcome, self.assessor.shows_each_verdict)
+                    in_hand.add(outcome)
                 yield outcome
-            if end:
-                yield end
+            if in_hand:
+                yield in_hand.end(is_whole=not self.stopped or in_hand.scan.kind == "still")
         finally:
             self._ended = True
             reader.join(READER_GRACE_S)  # a thread inside a decoder at exit can crash the process
 
     def _assessed(self, item: list[View] | Failure) -> Sequence[Result | Failure]:
         if isinstance(item, Failure):
-            return [item]
+            return [] if item.file in self._folders_with_scans else [item]  # only its notes were left
         scan = item[0].scan
         if scan is self._refused:
             return []
@@ -108,7 +140,7 @@ class Run(Generic[Result]):
         return False
 
     def _ready_batches(self) -> Iterator[list[View] | Failure]:
-        while not self.stopped:
+        while not self._is_to_stop:
             try:
                 item = self._ready.get(timeout=POLL_S)
             except queue.Empty:
@@ -118,6 +150,7 @@ class Run(Generic[Result]):
             if item is None:
                 return
             yield item
+        self.stopped = True
 
     def _counted_inputs(self) -> Iterator[Input | Failure]:
         for item in self.inputs:

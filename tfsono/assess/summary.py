@@ -1,10 +1,12 @@
 """What a clip, a volume or an examination adds up to. Nothing here holds a picture."""
 
+import json
 import os
 from array import array
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,10 @@ class BestFrame:
         return place if self.panel is None else f"{place}, panel {self.panel}"
 
 
+def _rank(frame: BestFrame) -> tuple[bool, float]:
+    return frame.rank
+
+
 @dataclass(eq=False)
 class Tally:
     """Counts of verdicts, and the best frame: of those that passed, if any did, the one of highest merit."""
@@ -41,10 +47,18 @@ class Tally:
     verdicts: Counter[str] = field(default_factory=Counter)
     passed_frames: int = 0
     best: BestFrame | None = None
+    best_by_verdict: dict[str, BestFrame] = field(default_factory=dict)
 
     @property
     def frames(self) -> int:
         return self.verdicts.total()
+
+    def _consider(self, frame: BestFrame) -> None:
+        """Of equal frames, the first is kept."""
+        self.best = max(self.best or frame, frame, key=_rank)
+        self.best_by_verdict[frame.verdict] = max(
+            self.best_by_verdict.get(frame.verdict, frame), frame, key=_rank
+        )
 
     def to_dict(self) -> dict[str, Any]:
         best = self.best and {"file": self.best.file, "frame": self.best.frame, "time_s": self.best.time_s}
@@ -53,16 +67,44 @@ class Tally:
         return {"name": self.name, "frames": self.frames, "verdicts": dict(self.verdicts), "best": best}
 
 
+@dataclass(eq=False)
 class ScanSummary(Tally):
     """One still, clip or volume, at 16 bytes a frame."""
 
-    def __init__(self, scan: Scan) -> None:
-        super().__init__(scan.file)
-        self.kind = scan.kind
-        self.slices: list[BestFrame] = []  # of a volume, which is in memory whole anyway
-        self.panels: list[BestFrame] = []  # of a still that is a split screen
-        self._study = scan.study
-        self._merits, self._times_s = array("d"), array("d")
+    kind: str = "still"
+    slices: list[BestFrame] = field(default_factory=list)  # of a volume, which is in memory whole anyway
+    panels: list[BestFrame] = field(default_factory=list)  # of a still that is a split screen
+    _study: str | None = field(default=None, repr=False)
+    _merits: array = field(default_factory=lambda: array("d"), repr=False)
+    _times_s: array = field(default_factory=lambda: array("d"), repr=False)
+
+    @classmethod
+    def of(cls, scan: Scan) -> "ScanSummary":
+        return cls(scan.file, kind=scan.kind, _study=scan.study.hex() if scan.study else None)
+
+    def to_json(self) -> str:
+        """All of it, for `from_json`."""
+        return json.dumps(vars(self), default=lambda part: list(part) if type(part) is array else vars(part))
+
+    @classmethod
+    def from_json(cls, text: str) -> "ScanSummary":
+        def frame(fields: dict[str, Any]) -> BestFrame:
+            return BestFrame(**fields | {"rank": tuple(fields["rank"])})
+
+        state = json.loads(text)
+        state |= {"verdicts": Counter(state["verdicts"]), "best": frame(state["best"])}
+        state["best_by_verdict"] = {verdict: frame(one) for verdict, one in state["best_by_verdict"].items()}
+        state |= {name: list(map(frame, state[name])) for name in ("slices", "panels")}
+        return cls(**state | {name: array("d", state[name]) for name in ("_merits", "_times_s")})
+
+    @property
+    def folder(self) -> str:
+        return "arrays" if self.name.startswith("<array ") else f"{Path(self.name).parent}{os.sep}"
+
+    @property
+    def examination_key(self) -> str:
+        """Equal for the scans of one examination: a DICOM study, else a folder. Never to be shown."""
+        return self._study or self.folder
 
     def add(self, result: FrameResult) -> bool:
         """Count a frame, and say whether it is the best so far."""
@@ -82,10 +124,8 @@ class ScanSummary(Tally):
             self.slices.append(row)
         elif self.kind == "still" and result.panel is not None:
             self.panels.append(row)
-        if self.best is not None and result.rank <= self.best.rank:
-            return False
-        self.best = row
-        return True
+        self._consider(row)
+        return self.best is row
 
     @property
     def curve(self) -> np.ndarray:
@@ -110,18 +150,18 @@ class ScanSummary(Tally):
         return {**super().to_dict(), "kind": self.kind, "smoothed_curve": smoothed}
 
 
-def examinations(scans: Iterable[ScanSummary]) -> list[Tally]:
-    """Scans grouped by DICOM study, else by folder. Studies are numbered: a UID identifies a patient."""
-    groups: dict[bytes | str, Tally] = {}
+def examinations(scans: Iterable[ScanSummary]) -> Iterator[Tally]:
+    """Add up each examination's scans, which must be adjacent. Studies are numbered, as a UID identifies."""
     studies = 0
-    for scan in scans:
-        folder = "arrays" if scan.name.startswith("<array ") else f"{Path(scan.name).parent}{os.sep}"
-        key = scan._study or folder
-        if key not in groups:
-            studies += scan._study is not None
-            groups[key] = Tally(f"study {studies} in {folder}" if scan._study else folder)
-        group = groups[key]
-        group.verdicts += scan.verdicts
-        group.passed_frames += scan.passed_frames
-        group.best = max(filter(None, (group.best, scan.best)), key=lambda best: best.rank)
-    return list(groups.values())
+    for _, members in groupby(scans, lambda scan: scan.examination_key):
+        tally = None
+        for scan in members:
+            if tally is None:
+                studies += scan._study is not None
+                tally = Tally(f"study {studies} in {scan.folder}" if scan._study else scan.folder)
+            tally.verdicts.update(scan.verdicts)
+            tally.passed_frames += scan.passed_frames
+            for frame in filter(None, (scan.best, *scan.best_by_verdict.values())):
+                tally._consider(frame)
+        assert tally
+        yield tally

@@ -1,6 +1,6 @@
 """Wording that results, the terminal and the page share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tfsono.errors import printable
 
@@ -22,6 +22,16 @@ def cell_text(value: object) -> str:
 
 def table(rows: Sequence[Sequence[object]]) -> str:
     """Rows in aligned columns."""
-    cells = [[printable(cell_text(value)) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join(table_lines(lambda: rows))
+
+
+def table_lines(rows: Callable[[], Iterable[Sequence[object]]]) -> Iterator[str]:
+    """`table`, line by line. It goes through the rows twice, so as to hold none of them."""
+
+    def cells() -> Iterator[list[str]]:
+        return ([printable(cell_text(value)) for value in row] for row in rows())
+
+    widths: list[int] = []
+    for row in cells():
+        widths = [max(len(cell), width) for cell, width in zip(row, widths or [0] * len(row), strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells())

@@ -9,6 +9,7 @@ from tfsono.assess.defaults import (
     DEFAULT_LIVER_MODEL,
     DEFAULT_PLANE_MODEL,
     DEFAULT_REPEAT_SHARE,
+    GROUPINGS,
 )
 from tfsono.commands.scans import add_pixel_size_argument, add_scan_arguments, run_on_scans
 
@@ -26,6 +27,15 @@ def add_parser(commands: Any) -> None:
         default=DEFAULT_PASS_MARK,
         metavar="N",
         help="how many of the five structures a standard plane must show (default: %(default)s)",
+    )
+    head.add_argument(
+        "--group-by",
+        action="append",
+        choices=GROUPINGS,
+        help="audit a department: add up the verdicts for each of these; may be repeated",
+    )
+    head.add_argument(
+        "--resume", action="store_true", help="carry on the interrupted run in DIR, grading only what is left"
     )
     head.set_defaults(run=run_head)
 

@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
 
     assessor = cache(lambda: AuditAssessor(args.model))
     status = run_on_scans(args, assessor)
-    if args.redact and status != INTERRUPTED:
+    if args.redact and status < INTERRUPTED:
         status |= _redact(assessor(), args.out or Path(), args.overwrite)
     return status
 

@@ -4,18 +4,23 @@ import argparse
 import json
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfsono.commands.startup import start_tensorflow_quietly
+from tfsono.errors import InputError, printable
 
 if TYPE_CHECKING:
     from tfsono.assess.assessor import Assessor
-    from tfsono.assess.runner import Run
+    from tfsono.assess.overview import Findings
+    from tfsono.assess.runner import Event, Run
+    from tfsono.report.ledger import Ledger, Picture
 
-INTERRUPTED = 130
+INTERRUPTED = 128 + signal.SIGINT
+# What a resumed run need not share with the interrupted one. Models are compared by their weights.
+_FREE_ON_RESUMING = {"run", "json", "out", "overwrite", "resume", "model"}
 
 
 def add_scan_arguments(
@@ -50,51 +55,90 @@ def add_pixel_size_argument(parser: argparse.ArgumentParser) -> None:
 
 def run_on_scans(args: argparse.Namespace, make_assessor: "Callable[[], Assessor[Any]]") -> int:
     """Assess `args.paths`, and give the exit status. `make_assessor` runs once TensorFlow has started."""
-    from tfsono.assess import overview
+    from tfsono.assess.groups import Grouping
     from tfsono.assess.runner import Run
-    from tfsono.assess.text import printable
     from tfsono.data.readers import list_inputs
-    from tfsono.report.folder import PAGE, check_report_folder, report_writer
+    from tfsono.report.folder import PAGE, check_report_folder, open_report
+    from tfsono.report.ledger import Ledger, open_database
 
+    resume, group_by = getattr(args, "resume", None), getattr(args, "group_by", None)
     if args.out:
-        check_report_folder(args.out, args.overwrite)
+        check_report_folder(args.out, args.overwrite, resume, bool(group_by))
+    elif resume:
+        raise InputError("--resume needs --out DIR, the folder of the interrupted run")
     inputs = list_inputs(args.paths)
+    grouping = Grouping(group_by, args.paths) if group_by else None
     start_tensorflow_quietly()
-    run = Run(inputs, make_assessor())
+    assessor = make_assessor()
     with ExitStack() as stack:
-        stack.enter_context(_ctrl_c_calls(run.stop))
-        report = stack.enter_context(report_writer(args.out, run, args.overwrite)) if args.out else None
-        broken_pipe = _follow(run, args.json, report)
-    if broken_pipe:
-        raise broken_pipe
-
-    words = sys.stderr if args.json else sys.stdout
-    if run.scans and not args.json and not run.assessor.prints_frames:
-        print(overview.scan_table(run, run.scans), end="\n\n")
-    print(overview.conclusions(run), file=words)
-    if args.out:
+        report = None
+        if args.out:
+            settings = None if resume is None else _settings(args, assessor)
+            report = stack.enter_context(open_report(args.out, assessor, grouping, settings, bool(resume)))
+        ledger = (
+            report.ledger if report else Ledger(stack.enter_context(open_database(None)), assessor, grouping)
+        )
+        run = Run(inputs, assessor, ledger.has_finished if resume else None)
+        with _signals_call(run.stop) as signals:
+            events = report.with_pictures(run) if report else ((event, ()) for event in run)
+            broken_pipe = _follow(run, events, ledger, args.json, must_finish=bool(report))
+            findings = ledger.findings(complete=not run.stopped)
+            is_published = report and report.publish(findings)
+        if broken_pipe:
+            raise broken_pipe
+        words = sys.stderr if args.json else sys.stdout
+        for line in _closing_lines(findings, has_table=not args.json and not assessor.prints_frames):
+            print(line, file=words)
+    if is_published:
         print(printable(f"Report: {args.out / PAGE}"), file=words)
-    return INTERRUPTED if run.stopped else int(bool(run.failures))
+    elif report:
+        cause = "this run graded nothing" if findings.complete else "this run did not finish"
+        print(printable(f"tfsono: {args.out}: the earlier report is kept, as {cause}"), file=sys.stderr)
+    if run.stopped and report and resume is not None:
+        print("To carry on, run the same command with --resume.", file=sys.stderr)
+    return 128 + signals[0] if signals else int(bool(findings.failures))
 
 
-def _follow(run: "Run[Any]", as_json: bool, report: Callable[[Any], None] | None) -> BrokenPipeError | None:
-    """Pass each event on as it comes. If stdout's reader leaves, a report is still finished."""
+def _settings(args: argparse.Namespace, assessor: "Assessor[Any]") -> dict[str, Any]:
+    options = {name: value for name, value in vars(args).items() if name not in _FREE_ON_RESUMING}
+    return options | {"model": assessor.identity}
+
+
+def _closing_lines(findings: "Findings", has_table: bool) -> Iterator[str]:
+    from tfsono.assess.groups import group_tables
+
+    if findings.groups is not None:  # an archive's own rows would bury these
+        yield from group_tables(findings.groups)
+        yield findings.totals()
+        return
+    if has_table and findings.scans:
+        yield from findings.table(findings.scans)
+        yield ""
+    yield from findings.conclusions()
+
+
+def _follow(
+    run: "Run[Any]",
+    events: "Iterable[tuple[Event, Sequence[Picture]]]",
+    ledger: "Ledger",
+    as_json: bool,
+    must_finish: bool,
+) -> BrokenPipeError | None:
+    """Record and print each event as it comes. If stdout's reader leaves, stop, unless `must_finish`."""
     from tqdm import tqdm
 
     from tfsono.assess.overview import failure_record
     from tfsono.assess.result import FrameResult
-    from tfsono.assess.text import printable
     from tfsono.data.readers import Failure
 
     broken_pipe = None
     frames = 0
     with tqdm(total=len(run.inputs), unit="file", leave=False, disable=None, miniters=0) as progress:
-        for event in run:
-            if report:
-                report(event)
+        for event, pictures in events:
+            ledger.add(event, pictures)
             if isinstance(event, Failure):
                 progress.write(printable(f"tfsono: {event}"), file=sys.stderr)
-                record = failure_record(run, event.file, event.error)
+                record = failure_record(event, run.assessor.identity)
             elif isinstance(event, FrameResult):
                 frames += 1
                 record = event.to_dict()
@@ -109,21 +153,27 @@ def _follow(run: "Run[Any]", as_json: bool, report: Callable[[Any], None] | None
                     sys.stdout.flush()
                 except BrokenPipeError as error:
                     broken_pipe = error
-                    if not report:
+                    if not must_finish:
                         run.stop()
     return broken_pipe
 
 
 @contextmanager
-def _ctrl_c_calls(stop: Callable[[], None]) -> Iterator[None]:
-    """The first Ctrl-C calls `stop`, so that the results so far are written whole. A second one quits."""
+def _signals_call(stop: Callable[[], None]) -> Iterator[list[int]]:
+    """Ctrl-C or SIGTERM calls `stop`, so that the results so far are kept. Yields the signals that came.
 
-    def on_ctrl_c(*_: object) -> None:
+    A second Ctrl-C quits at once.
+    """
+    received: list[int] = []
+
+    def on_signal(number: int, _: object) -> None:
+        received.append(number)
         stop()
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    previous = signal.signal(signal.SIGINT, on_ctrl_c)
+    previous = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield
+        yield received
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)

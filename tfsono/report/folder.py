@@ -1,117 +1,171 @@
-"""Everything that `--out DIR` writes."""
+"""Everything that `--out DIR` writes. A report is made in a hidden draft, and moves into place when whole."""
 
 import json
-import tempfile
+import os
+import shutil
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-from tfsono.assess.overview import failure_record, summary_record
+from tfsono.assess.assessor import Assessor
+from tfsono.assess.groups import Grouping
+from tfsono.assess.overview import Findings
 from tfsono.assess.result import FrameResult
-from tfsono.assess.runner import Run, ScanEnd
-from tfsono.data.readers import Failure
+from tfsono.assess.runner import Event, Run, ScanEnd
 from tfsono.errors import InputError
-from tfsono.files import atomic_path, refuse_existing
-from tfsono.report.page import Page
-from tfsono.report.pictures import PictureFolder
-from tfsono.report.tables import CsvTable
+from tfsono.files import naming_full_disk, refuse_existing
+from tfsono.report import tables
+from tfsono.report.ledger import Ledger, Picture, open_database
+from tfsono.report.page import write_page
+from tfsono.report.pictures import PICTURES, PictureFolder
 
-PAGE, CSV, LINES, SUMMARY, PICTURES = (
+PAGE, CSV, LINES, GROUPS, SUMMARY = (
     "report.html",
     "results.csv",
     "results.jsonl",
+    "groups.csv",
     "summary.json",
-    "overlays",
 )
-MAX_WAITING_EVENTS = 16
+DRAFT, LEDGER = ".tfsono-draft", "ledger.sqlite"
+DRAWING_THREADS = min(4, os.cpu_count() or 1)
+MAX_WAITING_EVENTS = 32
 
-Event = FrameResult | ScanEnd[Any] | Failure
 
-
-def check_report_folder(folder: Path, overwrite: bool) -> None:
-    """Fail before any work is done if the report could not be written."""
+def check_report_folder(folder: Path, overwrite: bool, resume: bool | None, has_groups: bool) -> None:
+    """Fail early if the report would replace something unasked. `resume` is None where it is not offered."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
-    for name in (PAGE, CSV, LINES, SUMMARY, PICTURES):
-        refuse_existing(folder / name, overwrite)
+    is_interrupted = (folder / DRAFT / LEDGER).is_file()
+    if overwrite or (resume and is_interrupted):
+        return
+    if resume and (folder / SUMMARY).exists():
+        raise InputError(
+            f"{folder}: its run has ended, so there is nothing to resume; --overwrite starts anew"
+        )
+    if resume is not None and is_interrupted and (folder / SUMMARY).exists():
+        raise InputError(
+            f"{folder / SUMMARY}: already exists; pass --resume to carry the interrupted run on, "
+            "or --overwrite to start anew"
+        )
+    for name in (PAGE, CSV, LINES, SUMMARY, PICTURES, *[GROUPS] * has_groups):
+        refuse_existing(folder / name)
 
 
 @contextmanager
-def report_writer(folder: Path, run: Run[Any], overwrite: bool = False) -> Iterator[Callable[[Event], None]]:
-    """Yield a function that takes each of the run's events. The report is whole when the block ends.
+def open_report(
+    folder: Path,
+    assessor: Assessor[Any],
+    grouping: Grouping | None = None,
+    settings: Mapping[str, Any] | None = None,
+    resume: bool = False,
+) -> Iterator["Report"]:
+    """Start a draft in a folder that `check_report_folder` has passed, or take up an interrupted one.
 
-    Pictures are drawn and written on another thread, while the model works.
+    `settings` are what a later run must share to resume this one. With None it cannot, and no draft is left.
     """
-    check_report_folder(folder, overwrite)
-    with ExitStack() as stack:
-        page, csv, lines, summary = (
-            stack.enter_context(atomic_path(folder / name, overwrite)) for name in (PAGE, CSV, LINES, SUMMARY)
+    draft = folder / DRAFT
+    with naming_full_disk(folder):
+        if draft.exists() and not resume:
+            with suppress(OSError), open_database(draft / LEDGER):  # refuses a live run's, not a damaged one
+                pass
+            shutil.rmtree(draft)
+        draft.mkdir(parents=True, exist_ok=True)
+        report = None
+        try:
+            with open_database(draft / LEDGER) as database:
+                ledger = Ledger(database, assessor, grouping)
+                _check_settings(folder, ledger.note("settings", settings) or {}, settings or {})
+                ledger.forget_unfinished()
+                yield (report := Report(folder, ledger))
+        finally:
+            if report and (settings is None or report.is_finished):
+                shutil.rmtree(draft)
+
+
+def _check_settings(folder: Path, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    for name in before.keys() | now.keys():
+        if before.get(name) != now.get(name):
+            raise InputError(
+                f"{folder}: the interrupted run had {name} {before.get(name)}, not {now.get(name)}; "
+                "resume with the same, or start anew without --resume"
+            )
+
+
+class Report:
+    def __init__(self, folder: Path, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.is_finished = False
+        self._folder, self._draft = folder, folder / DRAFT
+        self._pictures = PictureFolder(folder, self._draft)
+        self._replaces_another = ledger.note(
+            "replaces_another", any((folder / name).exists() for name in (PAGE, CSV, LINES, SUMMARY))
         )
-        writer = _Writer(
-            run,
-            PictureFolder(folder / PICTURES, overwrite),
-            Page(stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", dir=page.parent))),
-            # Excel takes a CSV for UTF-8 only if it starts with the byte order mark.
-            stack.enter_context(csv.open("w", encoding="utf-8-sig", newline="")),
-            stack.enter_context(lines.open("w", encoding="utf-8")),
-        )
-        thread = stack.enter_context(ThreadPoolExecutor(1))
-        waiting: deque[Future[None]] = deque()
 
-        def add(event: Event) -> None:
-            waiting.append(thread.submit(writer.add, event))
-            if len(waiting) > MAX_WAITING_EVENTS:
-                waiting.popleft().result()
+    def with_pictures(self, run: Run[Any]) -> Iterator[tuple[Event, list[Picture]]]:
+        """The run's events with the pictures saved for them, which are drawn while the model works."""
+        waiting: deque[tuple[Event, Future[list[Picture]] | None]] = deque()
 
-        yield add
-        for future in waiting:
-            future.result()
-        writer.page.write(page, run)
-        summary.write_text(json.dumps(summary_record(run), indent=1) + "\n", encoding="utf-8")
+        def finished(most_waiting: int) -> Iterator[tuple[Event, list[Picture]]]:
+            while waiting and (len(waiting) > most_waiting or not waiting[0][1] or waiting[0][1].done()):
+                event, saving = waiting.popleft()
+                yield event, saving.result() if saving else []
+
+        scan_number = self.ledger.next_scan_number
+        with ThreadPoolExecutor(DRAWING_THREADS) as threads:
+            for event in run:
+                shown = _pictured(event) if run.assessor.saves_pictures else ()
+                saving = threads.submit(self._pictures.save, shown, scan_number) if shown else None
+                waiting.append((event, saving))
+                scan_number += isinstance(event, ScanEnd)
+                yield from finished(MAX_WAITING_EVENTS)
+            yield from finished(0)
+
+    def publish(self, findings: Findings) -> bool:
+        """Put the report in place, and say so. Only a finished one with results replaces an earlier one."""
+        is_published = not self._replaces_another or (findings.complete and bool(findings.scans))
+        if is_published:
+            names = self._write(findings)
+            # The summary goes first and comes last, so that it never vouches for another run's files.
+            (self._folder / SUMMARY).unlink(missing_ok=True)
+            if tables.is_group_table(self._folder / GROUPS):
+                (self._folder / GROUPS).unlink()
+            self._pictures.publish(self.ledger)
+            for name in names:
+                (self._draft / name).replace(self._folder / name)
+        self.is_finished = findings.complete
+        return is_published
+
+    def _write(self, findings: Findings) -> list[str]:
+        write_page(self._draft / PAGE, findings, self.ledger, self._pictures)
+        tables.write_frames(self._draft / CSV, findings.assessor.columns, self.ledger.rows())
+        with (self._draft / LINES).open("w", encoding="utf-8") as stream:
+            stream.writelines(f"{line}\n" for line in self.ledger.lines())
+        with (self._draft / SUMMARY).open("w", encoding="utf-8") as stream:
+            stream.writelines(_json_parts(findings.summary()))
+        if findings.groups is None:
+            return [PAGE, CSV, LINES, SUMMARY]
+        tables.write_groups(self._draft / GROUPS, findings.groups)
+        return [PAGE, CSV, LINES, GROUPS, SUMMARY]
 
 
-class _Writer:
-    def __init__(
-        self, run: Run[Any], pictures: PictureFolder, page: Page, csv: TextIO, lines: TextIO
-    ) -> None:
-        self._run, self._pictures, self.page, self._lines = run, pictures, page, lines
-        columns = ("file", "frame", "time_s", "verdict", *run.assessor.columns)
-        self._table = CsvTable(csv, (*columns, "explanation", "overlay", "model", "error", "panel"))
-        self._scan_number = 1
+def _pictured(event: Event) -> Sequence[FrameResult]:
+    """Every still and slice gets a picture, and of a clip only the best."""
+    if isinstance(event, ScanEnd):
+        return [event.best, *event.runners_up] if event.summary.kind == "clip" else []
+    return [event] if isinstance(event, FrameResult) and event.view.scan.kind != "clip" else []
 
-    def add(self, event: Event) -> None:
-        if isinstance(event, Failure):
-            record = failure_record(self._run, event.file, event.error)
-            print(json.dumps(record), file=self._lines)
-            self._table.add(record)
-        elif isinstance(event, ScanEnd):
-            if event.summary.kind == "clip" and self._run.assessor.saves_pictures:
-                self._add_best(event)
-            self._scan_number += 1
+
+def _json_parts(record: Mapping[str, Any]) -> Iterator[str]:
+    """A JSON object whose lists may be iterators, with a line for each key and item."""
+    for place, (key, value) in enumerate(record.items()):
+        yield f"{',' if place else '{'}\n {json.dumps(key)}: "
+        if isinstance(value, Iterator | list):
+            yield "["
+            yield from (f"{',' if index else ''}\n  {json.dumps(item)}" for index, item in enumerate(value))
+            yield "]"
         else:
-            self._add_frame(event)
-
-    def _add_frame(self, result: FrameResult) -> None:
-        overlay = saved = None
-        kind = result.view.scan.kind
-        if kind != "clip" and self._run.assessor.saves_pictures:
-            overlay = result.overlay()
-            ending = "overlay" if kind == "still" else f"slice_{result.frame:03d}_overlay"
-            ending = ending if result.panel is None else f"panel_{result.panel}_{ending}"
-            saved = self._pictures.save(overlay, self._scan_number, result.view.scan.file, ending)
-        print(json.dumps(result.to_dict()), file=self._lines)
-        self.page.add_frame(result, overlay)
-        time_s = None if result.time_s is None else round(result.time_s, 4)
-        place = {"file": result.file, "frame": result.frame, "time_s": time_s, "model": result.model}
-        words = {"verdict": result.verdict, "explanation": result.explanation, "overlay": saved}
-        self._table.add(place | words | result.cells() | {"panel": result.panel})
-
-    def _add_best(self, end: ScanEnd[Any]) -> None:
-        best = end.best
-        overlay = best.overlay()
-        self._pictures.save(best.view.picture(), self._scan_number, best.file, f"best_frame_{best.frame}")
-        self._pictures.save(overlay, self._scan_number, best.file, f"best_frame_{best.frame}_overlay")
-        self.page.add_best(end.summary, overlay)
+            yield json.dumps(value)
+    yield "\n}\n"

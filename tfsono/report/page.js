@@ -25,6 +25,6 @@ table.tHead.addEventListener("click", ({ target }) => {
   for (const row of rows) body.append(row);
 });
 
-body.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target }) => {
   if (target.tagName === "IMG") target.classList.toggle("enlarged");
 });
