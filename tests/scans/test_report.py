@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import os
 import re
@@ -9,11 +10,14 @@ from array import array
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from tests.scans.fakes import FakeDetector, marked
 from tests.scans.screens import screen
 from tests.scans.writers import SECRETS, dicom, save, save_image
+from tfsono.assess.png import png_bytes
 from tfsono.assess.summary import BestFrame, ScanSummary
 from tfsono.data.phantoms import head_phantom
 from tfsono.report.curves import curve_of
@@ -152,6 +156,15 @@ def test_a_long_curve_is_bounded_and_keeps_its_one_good_frame():
     curve = curve_of(ScanSummary("a", best=best, kind="clip", _merits=merits, _times_s=times_s))
     assert len(curve.raw_path) < 8000
     assert re.findall(r"L([\d.]+) 0\.0", curve.raw_path) == ["324.0"]
+
+
+@given(st.integers(1, 70), st.integers(1, 70), st.sampled_from([(), (3,)]), st.sampled_from([1, 255]))
+def test_pillow_reads_our_pngs_back_exactly(height, width, channels, top):
+    picture = np.random.default_rng(0).integers(0, top, (height, 2 * width, *channels), np.uint8, True)[
+        :, ::2
+    ]
+    Image.open(io.BytesIO(png_bytes(picture))).verify()
+    assert np.array_equal(Image.open(io.BytesIO(png_bytes(picture))), picture)
 
 
 def test_demo_runs_twice_and_overwrites_nothing(command, tmp_path):

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from tfsono.assess.png import png_bytes
 from tfsono.assess.view import View
 
 Colour = tuple[int, int, int]
@@ -87,8 +88,8 @@ def _font(size_px: int) -> ImageFont.FreeTypeFont:
 
 
 def encode(picture: np.ndarray, suffix: str) -> bytes:
-    """A grey or RGB picture as the bytes of a `.png` or `.jpg` file. OpenCV's PNG writer is the faster."""
+    """A grey or RGB picture as the bytes of a `.png` or `.jpg` file."""
+    if suffix == ".png":
+        return png_bytes(picture)
     pixels = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if picture.ndim == 3 else picture
-    return cv2.imencode(suffix, pixels, [cv2.IMWRITE_JPEG_QUALITY, 75] if suffix == ".jpg" else [])[
-        1
-    ].tobytes()
+    return cv2.imencode(suffix, pixels, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
