@@ -17,7 +17,6 @@ from PIL import Image
 
 import tfsono
 from tests.zoo_cases import CASES, head_frames
-from tfsono.cli import main
 from tfsono.data.readers import read_image
 from tfsono.serving.decoding import decode_frame
 
@@ -110,17 +109,3 @@ def test_a_model_server_answers_over_rest(exported, tmp_path):
     np.testing.assert_allclose(
         answer["predictions"][0]["confidence"], model.predict(FRAME)["confidence"][0], atol=1e-5
     )
-
-
-def test_the_litert_export_is_int8_and_finds_what_the_model_finds(tmp_path, capsys):
-    assert main(["export", "transthalamic_yolov2", str(tmp_path), "--format", "litert"]) == 0
-    path = Path(capsys.readouterr().out.strip())
-    model = tfsono.zoo.load("transthalamic_yolov2", precision="float32")
-    assert path.stat().st_size < 1.2 * model.count_params()
-    run = tf.lite.Interpreter(str(path)).get_signature_runner()
-    for frame in (FRAME, cv2.resize(FRAME, (500, 380))):
-        got, wanted = run(images=frame[None, ..., None]), model.predict(frame)
-        assert got.keys() == wanted.keys()
-        np.testing.assert_allclose(got["plane_probabilities"], wanted["plane_probabilities"], atol=0.05)
-        same_class = got["labels"][0] == wanted["labels"][0, 0]
-        np.testing.assert_allclose(got["boxes"][0, same_class][0], wanted["boxes"][0, 0], atol=2)

@@ -65,7 +65,7 @@ class PlaneAssessor(Assessor[PlaneResult]):
 
     def __init__(self, model: Any = DEFAULT_PLANE_MODEL) -> None:
         super().__init__(model_for(model, "classification"))
-        if not hasattr(self.model, "fit_novelty"):
+        if self.model.input_dtype_name != "uint8":
             raise InputError(f"{self.identity} does not label planes; try {DEFAULT_PLANE_MODEL}")
 
     def assess(self, views: Sequence[View]) -> list[PlaneResult]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfsono.assess.defaults import DEFAULT_HEAD_MODEL
 from tfsono.commands.scans import add_model_argument
-from tfsono.commands.startup import start_tensorflow_quietly
+from tfsono.commands.startup import start_quietly_for
 from tfsono.files import atomic_path
 
 NOTE = "This scan is generated; it is of no patient."
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     from tfsono.data.phantoms import head_phantom
 
     scan = _save(encode(head_phantom().image, ".png"), args.out, "generated_head")
-    start_tensorflow_quietly()
+    start_quietly_for(args.model)
     result = head(scan, args.model)
     assert isinstance(result, HeadResult)
     overlay = _save(encode(result.overlay(NOTE), ".png"), args.out, "generated_head_overlay")

@@ -28,5 +28,6 @@ def add_parser(commands: Any) -> None:
 def run_head(args: argparse.Namespace) -> int:
     from tfsono.assess.head_measures import BiometryAssessor
 
-    plane_model = None if args.no_plane_check else args.plane_model
-    return run_on_scans(args, lambda: BiometryAssessor(args.model, args.pixel_size, plane_model))
+    if args.no_plane_check:
+        args.plane_model = None
+    return run_on_scans(args, lambda: BiometryAssessor(args.model, args.pixel_size, args.plane_model))

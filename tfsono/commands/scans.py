@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfsono.commands.startup import start_tensorflow_quietly
+from tfsono.commands.startup import start_quietly_for
 from tfsono.errors import InputError, printable
 
 if TYPE_CHECKING:
@@ -43,7 +43,8 @@ def add_model_argument(parser: argparse.ArgumentParser, default: str | None) -> 
         metavar="NAME_OR_FILE",
         default=default,
         required=default is None,
-        help="an entry's name or a .keras file" + (f" (default: {default})" if default else ""),
+        help="an entry's name, a .keras file or a LiteRT export"
+        + (f" (default: {default})" if default else ""),
     )
 
 
@@ -54,7 +55,7 @@ def add_pixel_size_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def run_on_scans(args: argparse.Namespace, make_assessor: "Callable[[], Assessor[Any]]") -> int:
-    """Assess `args.paths`, and give the exit status. `make_assessor` runs once TensorFlow has started."""
+    """Assess `args.paths`, and give the exit status. `make_assessor` runs once the runtime has started."""
     from tfsono.assess.groups import Grouping
     from tfsono.assess.runner import Run
     from tfsono.data.readers import list_inputs
@@ -68,7 +69,7 @@ def run_on_scans(args: argparse.Namespace, make_assessor: "Callable[[], Assessor
         raise InputError("--resume needs --out DIR, the folder of the interrupted run")
     inputs = list_inputs(args.paths)
     grouping = Grouping(group_by, args.paths) if group_by else None
-    start_tensorflow_quietly()
+    start_quietly_for(args.model, getattr(args, "plane_model", None))
     assessor = make_assessor()
     with ExitStack() as stack:
         report = None

@@ -1,19 +1,40 @@
-"""Starting TensorFlow without its chatter."""
+"""Starting TensorFlow or LiteRT without its chatter."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+def start_quietly_for(*models: str | None) -> None:
+    """Start what these entries, files or exports run on. Exports alone need no TensorFlow."""
+    from tfsono.assess.models import model_named
+    from tfsono.zoo.exported import is_export
+
+    exports = [model for model in models if model and is_export(model)]
+    with _stderr_silenced():
+        for export in exports:
+            model_named(export)
+    if len(exports) < len(list(filter(None, models))):
+        start_tensorflow_quietly()
 
 
 def start_tensorflow_quietly() -> None:
-    """Import TensorFlow and find its devices. Every command that needs a model calls this first."""
+    """Import TensorFlow and find its devices."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Its C++ libraries write to stderr while they load, before they read that variable.
+    with _stderr_silenced():
+        import tensorflow as tf
+
+        tf.config.list_physical_devices()
+
+
+@contextmanager
+def _stderr_silenced() -> Iterator[None]:
     stderr = os.dup(2)
     try:
         with open(os.devnull, "w") as null:  # noqa: PTH123
             os.dup2(null.fileno(), 2)
-        import tensorflow as tf
-
-        tf.config.list_physical_devices()
+        yield
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)

@@ -1,6 +1,5 @@
-"""Exports for TF Serving and LiteRT."""
+"""Exports for TF Serving and LiteRT. `load` runs a LiteRT export without TensorFlow."""
 
-from tfsono.serving.litert import export_litert
-from tfsono.serving.saved_model import export
+import lazy_loader
 
-__all__ = ["export", "export_litert"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

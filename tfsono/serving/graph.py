@@ -1,5 +1,8 @@
 """A model as the bare graph and variables that every export is made from."""
 
+import inspect
+from typing import Any
+
 import tensorflow as tf
 
 from tfsono.errors import InputError
@@ -12,6 +15,15 @@ def holder_of(model: ZooModel) -> tf.Module:
     holder.weights = [weight.value for weight in model.weights]
     holder.classes = tf.Variable(model.classes, trainable=False)
     return holder
+
+
+def call_options(model: ZooModel, given: dict[str, Any]) -> dict[str, Any]:
+    """Every option of the model's `predict`: the given value, or else its default."""
+    parameters = list(inspect.signature(model.call).parameters.values())[1:]
+    defaults = {one.name: one.default for one in parameters if one.name != "training"}
+    if unknown := given.keys() - defaults.keys():
+        raise InputError(f"{model.identity} has no option {', '.join(sorted(unknown))}")
+    return defaults | given
 
 
 class Graph:

@@ -1,43 +1,70 @@
 """The LiteRT export, for hardware beside a scanner."""
 
 import contextlib
+import dataclasses
 import io
+import json
 import tempfile
+import zipfile
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfsono.errors import InputError
 from tfsono.files import PathLike, atomic_path
-from tfsono.serving.graph import Graph
-from tfsono.serving.versions import next_version
+from tfsono.serving.graph import Graph, call_options
+from tfsono.zoo import exported
+from tfsono.zoo.core.versions import next_version
 from tfsono.zoo.model import ZooModel
 
 
-def export_litert(model: ZooModel, folder: PathLike) -> Path:
+def export_litert(model: ZooModel, folder: PathLike, **options: Any) -> Path:
     """Write `model.tflite` in the next version folder under `folder`, and return the file.
 
     Weights are int8. Convolutions quantise their input frame by frame, so no calibration scans are
     needed; box arithmetic stays in float32. The signature takes one grey frame, `(1, height, width, 1)`.
+
+    Args:
+        **options: `predict`'s options, such as `pass_mark`. They are fixed in the export.
     """
-    graph = Graph(model, "float32")
+    options = call_options(model, options)
+    content = _converted(Graph(model, "float32"), options)
+    target = next_version(folder)
+    with atomic_path(target) as draft:
+        draft.mkdir()
+        (draft / exported.MODEL_FILE).write_bytes(content)
+        with zipfile.ZipFile(draft / exported.MODEL_FILE, "a") as archive:
+            # A `ZipInfo` carries no time, so the same model gives the same file.
+            archive.writestr(zipfile.ZipInfo(exported.DESCRIPTION_FILE), _description(model, options))
+    return target / exported.MODEL_FILE
+
+
+def _converted(graph: Graph, options: dict[str, Any]) -> bytes:
+    model = graph.model
     specs = {
-        name: tf.TensorSpec([1, *spec.shape[1:]], spec.dtype, name)
-        for name, spec in graph.needed_inputs.items()
+        name: tf.TensorSpec([1, *spec.shape[1:]], spec.dtype, name) for name, spec in graph.all_inputs.items()
     }
     specs["images"] = tf.TensorSpec([1, None, None, 1], model.input_dtype_name, "images")
-    run = tf.function(lambda **inputs: graph.model(graph.arguments(inputs)), autograph=False)
+    run = tf.function(lambda **inputs: model(graph.arguments(inputs), **options), autograph=False)
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
         tf.saved_model.save(graph.holder, scratch, run.get_concrete_function(**specs))
         converter = tf.lite.TFLiteConverter.from_saved_model(scratch)
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         try:
-            content = converter.convert()
+            return converter.convert()
         except Exception as error:  # the converter's own error class is not public
             raise InputError(
                 f"{model.identity} needs operations that LiteRT lacks; export a SavedModel"
             ) from error
-    target = next_version(folder) / "model.tflite"
-    with atomic_path(target) as draft:
-        draft.write_bytes(content)
-    return target
+
+
+def _description(model: ZooModel, options: dict[str, Any]) -> str:
+    description = {
+        "version": exported.DESCRIPTION_VERSION,
+        **{name: getattr(model, name) for name in exported.ATTRIBUTES if hasattr(model, name)},
+        "settings": dataclasses.asdict(model.settings),
+        "options": options,
+    }
+    return json.dumps(description, default=lambda value: np.asarray(value).tolist())

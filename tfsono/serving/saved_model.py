@@ -10,9 +10,9 @@ import tensorflow as tf
 
 from tfsono.files import PathLike, atomic_path
 from tfsono.serving.decoding import decode_frame
-from tfsono.serving.graph import Graph, holder_of
-from tfsono.serving.versions import next_version
+from tfsono.serving.graph import Graph, call_options, holder_of
 from tfsono.serving.warmup import write_warmup
+from tfsono.zoo.core.versions import next_version
 from tfsono.zoo.model import ZooModel
 
 logger = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ _SAVE_OPTIONS = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
 _WARMUP_SIZE = (480, 640)
 
 
-def export(model: ZooModel, folder: PathLike, precision: str = "float32") -> Path:
+def export(model: ZooModel, folder: PathLike, precision: str = "float32", **options: Any) -> Path:
     """Write the next version folder under `folder`, and return it.
 
     `serving_default` takes `images`, a batch of PNG, JPEG or BMP files' bytes of any sizes, and `arrays`
@@ -30,7 +30,9 @@ def export(model: ZooModel, folder: PathLike, precision: str = "float32") -> Pat
 
     Args:
         precision: `"mixed_bfloat16"` is faster on a server whose CPU has it, and far slower elsewhere.
+        **options: `predict`'s options, such as `pass_mark`. They are fixed in the export.
     """
+    options = call_options(model, options)
     if parts := model.exportable_parts():
         logger.warning("%s is exported in part only: %s", model.identity, model.export_obstacle())
         target = next_version(folder)
@@ -40,10 +42,10 @@ def export(model: ZooModel, folder: PathLike, precision: str = "float32") -> Pat
     graph = Graph(model, precision)
 
     def from_arrays(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return graph.model.traced()(graph.arguments(inputs))
+        return graph.model.traced(**options)(graph.arguments(inputs))
 
     def from_files(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        return _one_by_one(graph.model, from_arrays, inputs)
+        return _one_by_one(graph.model, from_arrays, inputs, options)
 
     files = {"images": tf.TensorSpec([None], tf.string, name="images")}
     offered = {
@@ -64,7 +66,7 @@ def export(model: ZooModel, folder: PathLike, precision: str = "float32") -> Pat
 
 
 def _one_by_one(
-    model: ZooModel, run: Callable[..., Any], inputs: dict[str, tf.Tensor]
+    model: ZooModel, run: Callable[..., Any], inputs: dict[str, tf.Tensor], options: dict[str, Any]
 ) -> dict[str, tf.Tensor]:
     """Decode and run each file alone, since their sizes differ."""
 
@@ -88,7 +90,7 @@ def _one_by_one(
             )
         return outputs
 
-    outputs = model.traced().get_concrete_function().structured_outputs
+    outputs = model.traced(**options).get_concrete_function().structured_outputs
     specs = {key: tf.TensorSpec(value.shape[1:], value.dtype) for key, value in outputs.items()}
     return tf.map_fn(run_one, inputs, fn_output_signature=specs, parallel_iterations=2)
 

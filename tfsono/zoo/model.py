@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tfsono.data.labels import check_disjoint
 from tfsono.errors import InputError
-from tfsono.zoo.core.frames import MAX_PIXELS_A_CALL, batches
+from tfsono.zoo.core.frames import MAX_PIXELS_A_CALL, batches, collected
 from tfsono.zoo.core.optimizer import FusedAdam
 from tfsono.zoo.core.precision import PRECISIONS, host_precision, precision_scope
 
@@ -150,10 +150,7 @@ class ZooModel(keras.Model):
         """
         traced = self.traced(**options)
         inputs = self.input_batches(x, batch_size or self.frames_per_call)
-        parts = [{key: value.numpy() for key, value in traced(batch).items()} for batch in inputs]
-        if not parts:
-            raise InputError("there are no frames to predict on")
-        return {key: _joined([part[key] for part in parts]) for key in parts[0]}
+        return collected({key: value.numpy() for key, value in traced(batch).items()} for batch in inputs)
 
     def input_batches(self, x: Any, batch_size: int) -> Iterator[Any]:
         """What `predict` was given, as batches that fit `input_signature`."""
@@ -341,12 +338,6 @@ def _at_least_one(parts: Any, fill: int) -> Any:
         return tf.ensure_shape(whole, [None, *part.shape[1:]])
 
     return tf.nest.map_structure(padded, parts)
-
-
-def _joined(parts: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
-    if len({part.shape[1:] for part in parts}) == 1:
-        return np.concatenate(parts)
-    return [row for part in parts for row in part]
 
 
 def _moved(

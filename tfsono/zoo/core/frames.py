@@ -1,13 +1,11 @@
-"""Turning what a caller hands to `predict` into checked batches of one size each."""
+"""Turning what a caller hands to `predict` into checked batches of one size each, and joining the answers."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import cv2
-import keras
 import numpy as np
-import tensorflow as tf
 
 from tfsono.errors import InputError
 
@@ -26,10 +24,31 @@ def batches(
             yield chunk[0][None] if len(chunk) == 1 else np.stack(chunk)
 
 
+def collected(answers: Iterable[dict[str, np.ndarray]]) -> dict[str, Any]:
+    """The answers to successive batches as one. An output is a list of rows where their sizes differ."""
+    if not (parts := list(answers)):
+        raise InputError("there are no frames to predict on")
+    return parts[0] if len(parts) == 1 else {key: _joined([part[key] for part in parts]) for key in parts[0]}
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray | list[np.ndarray]:
+    if len({part.shape[1:] for part in parts}) == 1:
+        return np.concatenate(parts)
+    return [row for part in parts for row in part]
+
+
+def is_dataset(x: Any) -> bool:
+    """A `tf.data.Dataset` or Keras's `PyDataset`. Exports run without the modules that define them."""
+    return hasattr(type(x), "element_spec") or hasattr(type(x), "num_batches")
+
+
+def dataset_inputs(dataset: Any) -> Iterator[Any]:
+    return (item[0] if isinstance(item, tuple) else item for item in dataset)
+
+
 def _frames(images: Any) -> Iterable[Any]:
-    if isinstance(images, tf.data.Dataset | keras.utils.PyDataset):
-        firsts = (item[0] if isinstance(item, tuple) else item for item in images)
-        return itertools.chain.from_iterable(map(_frames, firsts))
+    if is_dataset(images):
+        return itertools.chain.from_iterable(map(_frames, dataset_inputs(images)))
     if isinstance(images, Mapping):
         return _frames(images["images"])
     if isinstance(images, list | tuple | Iterator):

@@ -1,18 +1,16 @@
 """Fast R-CNN (Girshick, 2015). The defaults are the configuration published for fetal heads."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfsono.errors import InputError
 from tfsono.layers.base import register
-from tfsono.zoo.core.frames import batches
 from tfsono.zoo.detection.detector import Features
 from tfsono.zoo.detection.region_detector import RegionDetector, RegionSettings
-from tfsono.zoo.detection.selective_search import selective_search
+from tfsono.zoo.detection.selective_search import propose, with_proposals
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,18 +38,10 @@ class FastRCNN(RegionDetector):
 
     def propose(self, images: np.ndarray) -> np.ndarray:
         """Selective search on a uint8 batch."""
-        found = [selective_search(frame, self.settings.regions) for frame in images]
-        return np.array(found, np.float32).reshape(len(images), self.settings.regions, 4)
+        return propose(images, self.settings.regions)
 
     def input_batches(self, x: Any, batch_size: int) -> Iterator[dict[str, np.ndarray]]:
-        if not (isinstance(x, Mapping) and "proposals" in x):
-            for images in batches(x, batch_size, "uint8"):
-                yield {"images": images, "proposals": self.propose(images)}
-            return
-        if len(x["images"]) != len(x["proposals"]):
-            raise InputError(f"{len(x['images'])} frames came with {len(x['proposals'])} lists of proposals")
-        for images, proposals in zip(batches(x, 1, "uint8"), x["proposals"], strict=True):
-            yield {"images": images, "proposals": np.asarray(proposals, np.float32).reshape(1, -1, 4)}
+        return with_proposals(x, batch_size, self.settings.regions)
 
     def unpack(self, data: Any) -> tuple[Any, dict[str, tf.Tensor]]:
         inputs, targets = super().unpack(data)

@@ -1,11 +1,34 @@
 """Region proposals without a network: OpenCV's selective search (Uijlings et al., 2013)."""
 
+from collections.abc import Iterator, Mapping
+from typing import Any
+
 import cv2
 import numpy as np
+
+from tfsono.errors import InputError
+from tfsono.zoo.core.frames import batches
 
 _WORKING_SIDE_PX = 224
 _SEGMENT_SCALES = (15, 50)  # Felzenszwalb's k; the structures are small and faint
 _SIDE_RANGE = (0.045, 0.3)  # a box's longer side, as a share of the frame's
+
+
+def with_proposals(x: Any, batch_size: int, count: int) -> Iterator[dict[str, np.ndarray]]:
+    """Batches of `images` with the `proposals` that `x` gives, or else with `count` from selective search."""
+    if not (isinstance(x, Mapping) and "proposals" in x):
+        for images in batches(x, batch_size, "uint8"):
+            yield {"images": images, "proposals": propose(images, count)}
+        return
+    if len(x["images"]) != len(x["proposals"]):
+        raise InputError(f"{len(x['images'])} frames came with {len(x['proposals'])} lists of proposals")
+    for images, proposals in zip(batches(x, 1, "uint8"), x["proposals"], strict=True):
+        yield {"images": images, "proposals": np.asarray(proposals, np.float32).reshape(1, -1, 4)}
+
+
+def propose(images: np.ndarray, count: int) -> np.ndarray:
+    found = [selective_search(frame, count) for frame in images]
+    return np.array(found, np.float32).reshape(len(images), count, 4)
 
 
 def selective_search(frame: np.ndarray, count: int) -> np.ndarray:

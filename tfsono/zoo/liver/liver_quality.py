@@ -24,6 +24,7 @@ from tfsono.zoo.liver.patch_classifier import (
     patch_network,
     patch_shares,
 )
+from tfsono.zoo.liver.spacing import with_spacing
 from tfsono.zoo.model import Settings, ZooModel
 from tfsono.zoo.segmentation.unet import UNet, UNetSettings
 
@@ -131,23 +132,7 @@ class LiverQuality(ZooModel):
         return {"images": super().input_signature(), "spacing_mm": spacing}
 
     def input_batches(self, x: Any, batch_size: int) -> Iterator[dict[str, np.ndarray]]:
-        if isinstance(x, tf.data.Dataset):
-            for item in x:
-                yield from self.input_batches(item[0] if isinstance(item, tuple) else item, batch_size)
-            return
-        given = x.get("spacing_mm") if isinstance(x, Mapping) else None
-        spacing_mm = np.asarray((0, 0) if given is None else given, np.float32)
-        is_length = np.isfinite(spacing_mm).all() and (spacing_mm >= 0).all()
-        if spacing_mm.ndim not in (1, 2) or spacing_mm.shape[-1] != 2 or not is_length:
-            raise InputError("spacing_mm must be (between rows, between columns), or one such pair a slice")
-        start = 0
-        for images in super().input_batches(x, batch_size):
-            stop = start + len(images)
-            rows = spacing_mm[start:stop] if spacing_mm.ndim == 2 else np.tile(spacing_mm, (len(images), 1))
-            if len(rows) < len(images):
-                raise InputError(f"spacing_mm has {len(spacing_mm)} rows, and there are more slices")
-            yield {"images": images, "spacing_mm": rows}
-            start = stop
+        return with_spacing(x, batch_size)
 
     def _patches(self, inputs: Any, training: bool) -> _Patches:
         given = inputs if isinstance(inputs, Mapping) else {"images": inputs}
