@@ -9,7 +9,18 @@ from collections.abc import Sequence
 from tfsono.errors import InputError
 
 # Modules of `tfsono.commands`. Each has `add_parser(commands)`, which sets `run(args) -> exit status`.
-COMMANDS = ("demo", "assess", "measure", "audit", "train", "evaluate", "study", "export", "entries")
+COMMANDS = (
+    "demo",
+    "assess",
+    "measure",
+    "audit",
+    "train",
+    "evaluate",
+    "study",
+    "export",
+    "convert",
+    "entries",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

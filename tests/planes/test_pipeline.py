@@ -154,12 +154,18 @@ def test_the_study_keeps_patients_apart_and_computes_features_once(tmp_path, mon
     study = plane_study.Study(read_classes(write_labelled(tmp_path, 18)), SHAPES, folds=2, **SMALL)
     for train, test in study.folds:
         assert not set(study.patients[train]) & set(study.patients[test])
-    results = study.run(network_steps=1)
-    assert list(results["methods"]) == ["SonoNet", "LBP", "HOG", "words", "LBP+HOG", "LBP+HOG+words"]
+    given = zoo.build("resnet18", ["star", *SHAPES], depths=(1,), region_size=(32, 32), precision="float32")
+    given.class_scores.bias.assign([20.0, 0, 0, 10])
+    with pytest.raises(InputError, match="does not know bar, cross"):
+        study.run(network_steps=0, trained={"given": given.copy(classes=["ring", "star"])})
+    results = study.run(network_steps=1, trained={"given": given})
+    classical = ["LBP", "HOG", "words", "LBP+HOG", "LBP+HOG+words"]
+    assert list(results["methods"]) == ["SonoNet", "given", "given, tuned", *classical]
+    assert results["methods"]["given"]["confusion"]["bar"]["ring"] == 6
     assert results["cell_size"]["20"]["overall"]["f1"]["value"] == 1
     assert study._unfitted.cache_info().misses == 5  # LBP and HOG at two sizes, and the descriptors
     write_study(results, tmp_path / "study")
-    assert len((tmp_path / "study/study.csv").read_text().splitlines()) == 1 + 6 + 2 + 1
+    assert len((tmp_path / "study/study.csv").read_text().splitlines()) == 1 + 8 + 2 + 1
     assert (tmp_path / "study/confusion.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -10,11 +10,15 @@ from tfsono.assess.collection import Results, assess_source
 from tfsono.assess.defaults import DEFAULT_PLANE_MODEL
 from tfsono.assess.models import model_for
 from tfsono.assess.result import FrameResult
+from tfsono.assess.summary import BestFrame, Tally
+from tfsono.assess.text import counted
 from tfsono.assess.view import View
 from tfsono.data.readers import Source
 from tfsono.errors import InputError
+from tfsono.zoo.planes.view_names import OTHER, usual_name
 
-OTHER = "other"
+MIN_OBTAINED_PROBABILITY = 0.5  # a sweep passes through frames that are merely least unlike some view
+_FINDINGS = {"normal", "abnormal"}  # classes that are no views, and that nobody sets out to obtain
 
 
 class PlaneResult(FrameResult):
@@ -28,7 +32,7 @@ class PlaneResult(FrameResult):
 
     def __init__(self, view: View, model: Any, outputs: Mapping[str, np.ndarray]) -> None:
         super().__init__(view, model.identity)
-        self.is_familiar = bool(outputs["label"] >= 0)
+        self.is_familiar = bool(outputs["label"] >= 0) and view.scan.modality not in ("MR", "CT")
         self.label: str = model.classes[outputs["label"]] if self.is_familiar else OTHER
         self.probabilities = dict(
             zip(model.classes, outputs["probabilities"].astype(float).round(6).tolist(), strict=True)
@@ -39,7 +43,7 @@ class PlaneResult(FrameResult):
         return {"label": self.label, "probabilities": dict(self.probabilities), "novelty": self.novelty}
 
     def cells(self) -> dict[str, Any]:
-        return {"probability": self.merit if self.is_familiar else None}
+        return {"probability": self.probabilities[self.label] if self.is_familiar else None}
 
     @property
     def verdict(self) -> str:
@@ -47,7 +51,7 @@ class PlaneResult(FrameResult):
 
     @property
     def merit(self) -> float:
-        return self.probabilities[self.label] if self.is_familiar else 0.0
+        return 0.0 if usual_name(self.label) == OTHER else self.probabilities[self.label]
 
     @property
     def explanation(self) -> str:
@@ -61,12 +65,16 @@ class PlaneAssessor(Assessor[PlaneResult]):
     title = "Ultrasound plane"
     columns = ("probability",)
     mixes_stills = True
+    shows_each_verdict = True
     merit_name = "probability"
 
     def __init__(self, model: Any = DEFAULT_PLANE_MODEL) -> None:
         super().__init__(model_for(model, "classification"))
         if self.model.input_dtype_name != "uint8":
             raise InputError(f"{self.identity} does not label planes; try {DEFAULT_PLANE_MODEL}")
+        names = {name: usual_name(name) for name in self.model.classes}
+        lists_views = _FINDINGS.isdisjoint(names.values())
+        self._wanted = [name for name, usual in names.items() if lists_views and usual != OTHER]
 
     def assess(self, views: Sequence[View]) -> list[PlaneResult]:
         # These models find the sector themselves, as they did in training.
@@ -75,6 +83,41 @@ class PlaneAssessor(Assessor[PlaneResult]):
             PlaneResult(view, self.model, {key: values[row] for key, values in outputs.items()})
             for row, view in enumerate(views)
         ]
+
+    def _coverage(self, tally: Tally) -> tuple[dict[str, BestFrame], list[str]]:
+        """The best frame of each view that was obtained, and the missing views."""
+        obtained = {
+            name: best
+            for name in self._wanted
+            if (best := tally.best_by_verdict.get(name))
+            and best.cells["probability"] >= MIN_OBTAINED_PROBABILITY
+        }
+        return obtained, [name for name in self._wanted if name not in obtained]
+
+    def conclude(self, tally: Tally) -> str:
+        if not self._wanted:
+            return super().conclude(tally)
+        obtained, missing = self._coverage(tally)
+        own_file = f"{tally.name}, "
+        shown = [
+            f"{name} in {counted(tally.verdicts[name], 'frame')}, best {str(best).removeprefix(own_file)}"
+            for name, best in obtained.items()
+        ]
+        return f"Obtained: {'; '.join(shown) or 'none'}. Missing: {', '.join(missing) or 'none'}."
+
+    def conclusions(self, tally: Tally) -> dict[str, Any]:
+        if not self._wanted:
+            return {}
+        obtained, missing = self._coverage(tally)
+        views = {
+            name: {"frames": tally.verdicts[name], "best": best.to_dict() | best.cells}
+            for name, best in obtained.items()
+        }
+        return {"views_obtained": views, "views_missing": missing}
+
+    def record(self) -> dict[str, Any]:
+        credit = getattr(self.model.settings, "credit", "")
+        return {"credit": credit} if credit else {}
 
 
 def plane(source: Source, model: Any = DEFAULT_PLANE_MODEL) -> PlaneResult | Results[PlaneResult]:
@@ -87,6 +130,7 @@ def plane(source: Source, model: Any = DEFAULT_PLANE_MODEL) -> PlaneResult | Res
         model: an entry's name, a `.keras` file, or a loaded model.
 
     Returns:
-        A `PlaneResult` for one still; for a clip, a folder or a list, `Results`.
+        A `PlaneResult` for one still; for a clip, a folder or a list, `Results`, which print the
+        views obtained and missing.
     """
     return assess_source(source, PlaneAssessor(model))

@@ -34,6 +34,10 @@ class BestFrame:
         place = f"{self.file}, frame {self.frame}{moment}" if self.in_stack else self.file
         return place if self.panel is None else f"{place}, panel {self.panel}"
 
+    def to_dict(self) -> dict[str, Any]:
+        panel = {} if self.panel is None else {"panel": self.panel}
+        return {"file": self.file, "frame": self.frame, "time_s": self.time_s, **panel}
+
 
 def _rank(frame: BestFrame) -> tuple[bool, float]:
     return frame.rank
@@ -61,9 +65,7 @@ class Tally:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        best = self.best and {"file": self.best.file, "frame": self.best.frame, "time_s": self.best.time_s}
-        if self.best and best and self.best.panel is not None:
-            best["panel"] = self.best.panel
+        best = self.best and self.best.to_dict()
         return {"name": self.name, "frames": self.frames, "verdicts": dict(self.verdicts), "best": best}
 
 

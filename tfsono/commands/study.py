@@ -21,7 +21,17 @@ def add_parser(commands: Any) -> None:
         type=int,
         default=1000,
         metavar="N",
-        help="training steps for each network and fold; 0 leaves the networks out (default: %(default)s)",
+        help="training steps for each network and fold; 0 trains none (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--half-size", action="store_true", help="halve the two networks' input sides: four times as fast"
+    )
+    parser.add_argument(
+        "--model",
+        action="append",
+        default=[],
+        metavar="NAME_OR_FILE",
+        help="also score a trained plane network, as it is and tuned in each fold; repeatable",
     )
     parser.add_argument("--surf", action="store_true", help="also try SURF words; needs the surf extra")
     parser.add_argument("--no-sweeps", action="store_true", help="skip the cell sizes and vocabularies")
@@ -36,6 +46,11 @@ def run(args: argparse.Namespace) -> int:
 
     if args.steps < 0:
         raise InputError(f"--steps is {args.steps}; give 0 or more")
+    if args.half_size and not args.steps:
+        raise InputError("--half-size applies to the networks, which --steps 0 leaves out")
+    names = [Path(model).stem for model in args.model]
+    if len(set(names)) < len(names):
+        raise InputError("two --model files have the same name, which the tables could not tell apart")
     for name in FILES:
         refuse_existing(args.out / name, args.overwrite)
     frames = read_classes(args.labels)
@@ -51,10 +66,12 @@ def run(args: argparse.Namespace) -> int:
     import keras
 
     from tfsono.training.plane_study import Study
+    from tfsono.training.planes import trained_network
 
+    trained = dict(zip(names, map(trained_network, args.model), strict=True))
     keras.utils.set_random_seed(args.seed)
     results = Study(frames, classes, args.folds, seed=args.seed).run(
-        args.steps, args.surf, not args.no_sweeps
+        args.steps, args.surf, not args.no_sweeps, args.half_size, trained
     )
     write_study(results, args.out, args.overwrite)
     print(tables(results))

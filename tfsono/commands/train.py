@@ -23,6 +23,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "unet": {"help": "a trained U-Net to build on"},
     "patch_classifier": {"help": "a trained patch classifier to build on"},
     "unlabelled": {"metavar": "FOLDER", "help": "more scans, for a shipped model to label"},
+    "start": {"metavar": "NAME_OR_FILE", "help": "a trained model to tune"},
 }
 
 

@@ -10,6 +10,7 @@ from tfsono.data.labels import class_indices, frame_classes, read_classes
 from tfsono.data.labels.splits import select_if_split
 from tfsono.data.readers import read_image
 from tfsono.evaluation.intervals import bootstrap_interval
+from tfsono.zoo.planes.view_names import matching_class
 
 SUMMARY = ("accuracy", "precision", "recall", "f1")
 
@@ -61,10 +62,11 @@ def figures(
 def evaluate(model: Any, labels: Path, split: str) -> dict[str, Any]:
     """A known frame that is called `other` is an error. Frames of unknown classes are counted apart."""
     frames = select_if_split(read_classes(labels), split)
-    indices = class_indices(model.classes, frame_classes(frames), absent_ok=True)
+    names = {label: matching_class(label, model.classes) or label for label in frame_classes(frames)}
+    indices = class_indices(model.classes, names.values(), absent_ok=True)
     outputs = model.predict(read_image(frame.image) for frame in frames)
     predicted = outputs.get("label", outputs["probabilities"].argmax(axis=1))
-    truth = np.array([indices.get(frame.label, -1) for frame in frames])
+    truth = np.array([indices.get(names[frame.label], -1) for frame in frames])
     known = truth >= 0
     patients = [frame.patient for frame, is_known in zip(frames, known, strict=True) if is_known]
     result = figures(truth[known], predicted[known], model.classes, patients) if known.any() else {}

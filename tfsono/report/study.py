@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tfsono.assess.text import table
 from tfsono.evaluation.classification import SUMMARY
 from tfsono.files import atomic_path
-from tfsono.report.tables import CsvTable
+from tfsono.report.tables import write_csv
 
 FILES = ("study.json", "study.csv", "scores.png", "confusion.png")
 _TITLES = {"methods": "method", "cell_size": "cell size (px)", "words": "vocabulary (words)"}
@@ -34,12 +34,13 @@ def write_study(results: Results, folder: Path, overwrite: bool = False) -> None
     record, spreadsheet, scores, confusion = (atomic_path(folder / name, overwrite) for name in FILES)
     with record as draft:
         draft.write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
-    with spreadsheet as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-        columns = ("part", "trial", *SUMMARY)
-        sheet = CsvTable(stream, columns)
-        for part, trials in results.items():
-            for name, trial in trials.items():
-                sheet.add(dict(zip(columns, (part, name, *_scores(trial)), strict=True)))
+    with spreadsheet as draft:
+        rows = (
+            {"part": part, "trial": name, **dict(zip(SUMMARY, _scores(trial), strict=True))}
+            for part, trials in results.items()
+            for name, trial in trials.items()
+        )
+        write_csv(draft, ("part", "trial", *SUMMARY), rows)
     with scores as draft:
         _score_plots(results).savefig(draft)
     with confusion as draft:

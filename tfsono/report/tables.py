@@ -19,7 +19,7 @@ _GROUP_COLUMNS = (
 def write_frames(path: Path, own_columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """`own_columns` are the assessor's."""
     last = ("explanation", "overlay", "model", "error", "panel")
-    _write(path, ("file", "frame", "time_s", "verdict", *own_columns, *last), rows)
+    write_csv(path, ("file", "frame", "time_s", "verdict", *own_columns, *last), rows)
 
 
 def write_groups(path: Path, groups: Sequence[Group]) -> None:
@@ -30,7 +30,7 @@ def write_groups(path: Path, groups: Sequence[Group]) -> None:
         low, high = record["standard_interval"] or (None, None)
         return record | {"standard_low": low, "standard_high": high} | record["criteria"]
 
-    _write(path, (*_GROUP_COLUMNS, *criterion_names(groups)), map(row, groups))
+    write_csv(path, (*_GROUP_COLUMNS, *criterion_names(groups)), map(row, groups))
 
 
 def is_group_table(path: Path) -> bool:
@@ -39,7 +39,7 @@ def is_group_table(path: Path) -> bool:
     return path.is_file() and path.read_bytes().startswith(header)
 
 
-def _write(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     with path.open("w", encoding=_ENCODING, newline="") as stream:
         # Quoted, so that a spreadsheet which splits at semicolons starts no cell inside a name.
         writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)

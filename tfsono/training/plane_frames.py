@@ -1,7 +1,7 @@
 """Training frames for the plane entries, as other hospitals' scanners might have shown them."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -58,6 +58,11 @@ class PlaneFrames:
         else:
             frame = warp_image(frame, _AUGMENTATION.draw_warp(_SIZE, rng))
         return _AUGMENTATION.change_appearance(_degraded(frame, background, rng), rng)
+
+    def plain_and_changed(
+        self, frames: Sequence[np.ndarray], rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        return (shown for frame in frames for shown in (frame, self.elsewhere(frame, rng)))
 
     def batches(
         self, classes: Sequence[str], decoys: Sequence[np.ndarray], size: int, seed: int, start_batch: int

@@ -1,7 +1,7 @@
 """The heart paper's study on any labelled frames: its methods and its two sweeps, in folds by patient."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from tfsono.training.planes import fit_network
 from tfsono.zoo.core.frames import batches
 from tfsono.zoo.planes.heart_planes import FEATURES, HeartPlanes, fused
 from tfsono.zoo.planes.plane_networks import PlaneNetwork, ResNet18, SonoNet
+from tfsono.zoo.planes.view_names import matching_class
 
 CELL_SIZES = range(20, 31, 2)
 VOCABULARIES = range(50, 601, 50)
@@ -35,6 +36,8 @@ FEATURE_SETS = {
 NETWORKS: dict[str, type[PlaneNetwork]] = {"ResNet18": ResNet18, "SonoNet32": SonoNet}
 _BATCH_SIZE = 16
 _VOCABULARY_FRAMES = 256
+
+Trial = tuple[str, str, Callable[[], np.ndarray]]  # the part of the study, its name, and its predictions
 
 
 class Study:
@@ -96,7 +99,7 @@ class Study:
             predicted[test] = np.argmax(svm(pca(rows[test])), axis=1)
         return predicted
 
-    def network(self, build: Callable[..., PlaneNetwork], steps: int) -> np.ndarray:
+    def network(self, build: Callable[..., PlaneNetwork], steps: int, is_trained: bool = False) -> np.ndarray:
         predicted = np.empty_like(self.truth)
         for train, test in self.folds:
             with tempfile.TemporaryDirectory() as folder:
@@ -106,16 +109,35 @@ class Study:
                     steps,
                     Path(folder, "fold.weights.h5"),
                     self.pipeline.settings.seed,
+                    is_trained,
                 )
             predicted[test] = model.predict(read_image(self.frames[row].image) for row in test)["label"]
         return predicted
 
-    def _trials(self, steps: int, surf: bool, sweeps: bool) -> Iterator[tuple[str, str, Callable[[], Any]]]:
+    def untuned(self, model: PlaneNetwork) -> np.ndarray:
+        """The likeliest of the study's classes, which `model` must all know."""
+        narrowed = model.copy(classes=self.pipeline.classes)
+        return narrowed.predict(read_image(frame.image) for frame in self.frames)["probabilities"].argmax(
+            axis=1
+        )
+
+    def _network_trials(
+        self, steps: int, half_size: bool, trained: Mapping[str, PlaneNetwork]
+    ) -> Iterator[Trial]:
+        for name, network in NETWORKS.items() if steps else ():
+            yield "methods", name, partial(self.network, _half_size(network) if half_size else network, steps)
+        for name, model in trained.items():
+            unknown = [view for view in self.pipeline.classes if not matching_class(view, model.classes)]
+            if unknown and not steps:
+                raise InputError(f"{name} does not know {', '.join(unknown)}; tune it, with --steps above 0")
+            if not unknown:
+                yield "methods", name, partial(self.untuned, model)
+            if steps:
+                yield "methods", f"{name}, tuned", partial(self.network, model.copy, steps, is_trained=True)
+
+    def _classical_trials(self, surf: bool, sweeps: bool) -> Iterator[Trial]:
         settings = self.pipeline.settings
         cell_size, words, descriptor = settings.cell_size, settings.words, settings.descriptor
-        # The networks come first, so that a failed download of ImageNet weights costs no work.
-        for name, build in NETWORKS.items() if steps else ():
-            yield "methods", name, partial(self.network, build, steps)
         for name, features in FEATURE_SETS.items():
             yield "methods", name, partial(self.classical, features, cell_size, words, descriptor)
             if surf and "words" in features:
@@ -125,13 +147,36 @@ class Study:
         for size in VOCABULARIES if sweeps else ():
             yield "words", str(size), partial(self.classical, FEATURES, cell_size, size, descriptor)
 
-    def run(self, network_steps: int, surf: bool = False, sweeps: bool = True) -> dict[str, dict[str, Any]]:
-        """Each trial's figures, under `methods`, `cell_size` and `words`. With 0 steps, no networks."""
+    def run(
+        self,
+        network_steps: int,
+        surf: bool = False,
+        sweeps: bool = True,
+        half_size: bool = False,
+        trained: Mapping[str, PlaneNetwork] | None = None,
+    ) -> dict[str, dict[str, Any]]:
+        """Each trial's figures, under `methods`, `cell_size` and `words`.
+
+        Args:
+            network_steps: for each network and fold. With 0, no network is trained.
+            half_size: give ResNet18 and SonoNet32 regions of half the height and width.
+            trained: further networks by name. Each is tuned, and scored as it is if it knows every class.
+        """
+        # The networks come first, so that a failed download of ImageNet weights costs no work.
+        trials = [
+            *self._network_trials(network_steps, half_size, trained or {}),
+            *self._classical_trials(surf, sweeps),
+        ]
         results: dict[str, dict[str, Any]] = {}
-        for part, name, predict in tqdm(list(self._trials(network_steps, surf, sweeps)), disable=None):
+        for part, name, predict in tqdm(trials, disable=None):
             scores = figures(self.truth, predict(), self.pipeline.classes, self.patients.tolist())
             results.setdefault(part, {})[name] = scores
         return results
+
+
+def _half_size(network: type[PlaneNetwork]) -> Callable[..., PlaneNetwork]:
+    height, width = network.settings_type.region_size
+    return partial(network, region_size=(height // 2, width // 2))
 
 
 def _mapped(layer: keras.Layer, inputs: np.ndarray) -> np.ndarray:

@@ -1,27 +1,34 @@
-"""Recipes for the plane classifiers. They learn from a CSV of labels, or from a folder for each class."""
+"""Recipes for a user's own plane classifiers, from a CSV of labels or from a folder for each class."""
 
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from tfsono.data import Augmentation, ClassifiedFrame, classification_dataset, decoy, read_classes
+from tfsono import zoo
+from tfsono.data import Augmentation, ClassifiedFrame, classification_dataset, read_classes
 from tfsono.data.labels import frame_classes
 from tfsono.data.labels.splits import patients_of
-from tfsono.data.readers import read_image
+from tfsono.errors import InputError
+from tfsono.files import PathLike
 from tfsono.training import imagenet
-from tfsono.training.folding import transfer
 from tfsono.training.loop import fit_resumably
+from tfsono.training.plane_frames import PlaneFrames
 from tfsono.training.recipes import Job
 from tfsono.zoo.core.frames import MAX_SIDE_PX
 from tfsono.zoo.planes.heart_planes import HeartPlanes
 from tfsono.zoo.planes.plane_classifier import PlaneClassifier
 from tfsono.zoo.planes.plane_networks import PlaneNetwork, ResNet18, SonoNet
+from tfsono.zoo.planes.view_names import OTHER
 
-_BATCH_SIZE = 24
+BATCH_SIZE = 24
+IMAGENET_RATE = 2.5e-3
+_SCRATCH_RATE = 1e-3
+_TUNED_TRUNK_RATE = 0.1
+_FAMILIAR_FRAMES, _DECOYS = 800, 500
+_FALSE_SHARE = 0.01
 _TRAINING_SIDE_PX = 448  # about twice a network's region, and half the cost of augmenting whole frames
 # The crop undoes moves and zooming out, and jitters its own box.
 _AUGMENTATION = Augmentation(rotation_degrees=20, zoom=(0.85, 1.3), blur_probability=0.25)
@@ -38,19 +45,29 @@ def fit_pipeline(model: HeartPlanes, frames: Sequence[ClassifiedFrame]) -> Heart
 
 
 def fit_network(
-    model: PlaneNetwork, frames: Sequence[ClassifiedFrame], steps: int, checkpoint: Path, seed: int = 0
+    model: PlaneNetwork,
+    frames: Sequence[ClassifiedFrame],
+    steps: int,
+    checkpoint: Path,
+    seed: int = 0,
+    is_trained: bool = False,
 ) -> PlaneNetwork:
-    """A ResNet starts from ImageNet."""
+    """Train a new network, a ResNet from ImageNet; or with `is_trained`, tune all of a trained one gently."""
     frames = [frame for frame in frames if frame.label in model.classes]
-    if isinstance(model, ResNet18):
+    peak_rate, trunk_rate = _SCRATCH_RATE, 1.0
+    if is_trained:
+        model.trainable = True
+        peak_rate, trunk_rate = model.tuning_rate, _TUNED_TRUNK_RATE
+    elif isinstance(model, ResNet18):
         imagenet.load_resnet18(model.trunk, freeze_stem=True)
+        peak_rate = IMAGENET_RATE
     fit_resumably(
         model,
         lambda step: classification_dataset(
             frames,
             model.classes,
             absent_ok=True,
-            batch_size=_BATCH_SIZE,
+            batch_size=BATCH_SIZE,
             augment=_AUGMENTATION,
             max_side=_TRAINING_SIDE_PX,
             seed=seed,
@@ -58,7 +75,8 @@ def fit_network(
             start_batch=step,
         ),
         steps=steps,
-        peak_rate=2.5e-3 if isinstance(model, ResNet18) else 1e-3,
+        peak_rate=peak_rate,
+        trunk_rate=trunk_rate,
         checkpoint=checkpoint,
     )
     # A plane that is rare in the labels is no less likely in use. Half the correction suits F1 best.
@@ -68,88 +86,63 @@ def fit_network(
     return model
 
 
-def _training_frames(job: Job) -> list[ClassifiedFrame]:
-    return job.train_records(read_classes)
+def trained_network(name: PathLike) -> PlaneNetwork:
+    """An entry or a `.keras` file to start from."""
+    model = zoo.load(name)
+    if not isinstance(model, PlaneNetwork):
+        raise InputError(f"{name}: no plane network; give fetal_planes_cnn or a converted SonoNet")
+    return model
+
+
+def fit_other(model: PlaneClassifier, train: PlaneFrames, val: Sequence[ClassifiedFrame], seed: int) -> None:
+    """Teach the answer `other`, from decoys and from the frames of that label.
+
+    Familiar frames are shown as other scanners would show them too, so that a new scanner is not `other`.
+    """
+    rng = np.random.default_rng(seed)
+
+    def familiar(frames: PlaneFrames, most: int) -> Iterator[np.ndarray]:
+        rows = rng.permutation(np.flatnonzero(np.isin(frames.labels, model.classes)))[:most]
+        return frames.plain_and_changed([frames.pixels[row] for row in rows], rng)
+
+    leftovers = [
+        train.pixels[row] for row in np.flatnonzero(train.labels == OTHER) if OTHER not in model.classes
+    ]
+    unwanted = train.decoys(min(_DECOYS, len(train.pixels)), rng) + leftovers
+    model.fit_novelty(
+        familiar(train, _FAMILIAR_FRAMES),
+        familiar(PlaneFrames(val, seed), _FAMILIAR_FRAMES),
+        train.plain_and_changed(unwanted, rng),
+        _FALSE_SHARE,
+    )
 
 
 def heart_planes(job: Job) -> HeartPlanes:
     """The published pipeline, on whatever classes the labels have. With `--val`, it can answer `other`."""
-    frames = _training_frames(job)
+    frames = job.train_records(read_classes)
     model = fit_pipeline(HeartPlanes(classes=frame_classes(frames), seed=job.seed), frames)
     if job.val:
-        _fit_novelty(model, job, *job.train_and_val(read_classes))
+        train, val = job.train_and_val(read_classes)
+        fit_other(model, PlaneFrames(train, job.seed), val, job.seed)
     return model
 
 
 def resnet18(job: Job) -> PlaneNetwork:
-    frames = _training_frames(job)
+    frames = job.train_records(read_classes)
     model = ResNet18(classes=frame_classes(frames))
     return fit_network(model, frames, job.steps or 1000, job.checkpoint("network"), job.seed)
 
 
 def sononet32(job: Job) -> PlaneNetwork:
-    frames = _training_frames(job)
+    frames = job.train_records(read_classes)
     model = SonoNet(classes=frame_classes(frames))
     return fit_network(model, frames, job.steps or 3000, job.checkpoint("network"), job.seed)
 
 
-def _standard_planes(frames: Sequence[ClassifiedFrame]) -> list[str]:
-    """`other` and `brain_other` are leftovers, too few and too mixed to learn."""
-    return [name for name in frame_classes(frames) if not name.casefold().endswith("other")]
-
-
-def fetal_planes_svm(job: Job) -> HeartPlanes:
-    train, val = job.train_and_val(read_classes)
-    model = HeartPlanes(
-        classes=_standard_planes(train),
-        descriptor_bin_size=16,
-        words=1000,
-        components=256,
-        views=6,
-        seed=job.seed,
-    )
-    _fit_novelty(fit_pipeline(model, train), job, train[::2], val, false_share=0.035)
-    return model
-
-
-def fetal_planes_cnn(job: Job) -> PlaneNetwork:
-    train, val = job.train_and_val(read_classes)
-    model = ResNet18(
-        classes=_standard_planes(train), depths=(2, 2, 2), region_size=(176, 240), mirror_average=True
-    )
-    fit_network(model, train, job.steps or 1200, job.checkpoint("network"), job.seed)
-    light = ResNet18.from_config({**model.get_config(), "batch_norm": False})
-    transfer(model, light)
-    _fit_novelty(light, job, train, val)
-    return light
-
-
-def _fit_novelty(
-    model: PlaneClassifier,
-    job: Job,
-    train: Sequence[ClassifiedFrame],
-    val: Sequence[ClassifiedFrame],
-    false_share: float = 0.025,
-) -> None:
-    def pixels(frames: Sequence[ClassifiedFrame]) -> Iterator[np.ndarray]:
-        return (read_image(frame.image) for frame in frames if frame.label in model.classes)
-
-    def varied(frames: Sequence[ClassifiedFrame]) -> Iterator[np.ndarray]:
-        return (shown for frame in pixels(frames) for shown in (frame, _on_another_screen(frame, rng)))
-
-    rng = np.random.default_rng(job.seed)
-    model.fit_novelty(varied(train), varied(val), (decoy(frame, rng) for frame in pixels(train)), false_share)
-
-
-def _on_another_screen(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Resizing changes speckle, and a border the crop's edges; neither makes a frame foreign."""
-    scale = rng.uniform(0.7, 1.6)
-    resized = cv2.resize(
-        frame,
-        None,
-        fx=scale,
-        fy=scale * rng.uniform(0.9, 1.15),
-        interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR,
-    )
-    margins = rng.integers(0, len(resized) // 5 + 1, (2, 2))
-    return np.pad(resized, margins, constant_values=rng.integers(50) * (rng.random() < 0.6))
+def tuned_planes(job: Job) -> PlaneNetwork:
+    """The network in `--start`, tuned for the labels' classes."""
+    if not job.start:
+        raise InputError("the tuned_planes recipe needs --start: fetal_planes_cnn, or a converted SonoNet")
+    frames = job.train_records(read_classes)
+    model = trained_network(job.start).copy(classes=frame_classes(frames))
+    return fit_network(model, frames, job.steps or 300, job.checkpoint("network"), job.seed, is_trained=True)

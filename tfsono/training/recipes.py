@@ -21,6 +21,7 @@ FLAGS = {
     "unet": "--unet",
     "patch_classifier": "--patch-classifier",
     "unlabelled": "--unlabelled",
+    "start": "--start",
 }
 
 
@@ -42,6 +43,7 @@ class Job:
         unet: a trained U-Net to build on.
         patch_classifier: a trained patch classifier to build on.
         unlabelled: a folder of scans, for a shipped model to label.
+        start: a trained model to tune.
     """
 
     labels: Path
@@ -58,6 +60,7 @@ class Job:
     unet: Path | None = None
     patch_classifier: Path | None = None
     unlabelled: Path | None = None
+    start: Path | None = None
     _records_read: list[Any] = dataclasses.field(default_factory=list, init=False, repr=False, compare=False)
 
     def train_records(self, read: Callable[[Path], list[Any]], path: Path | None = None) -> list[Any]:

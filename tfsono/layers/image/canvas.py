@@ -46,7 +46,7 @@ def luminance(images: tf.Tensor) -> tf.Tensor:
     return from_colour() if images.shape[-1] == 3 else from_grey()
 
 
-def _lit_span(brightest: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def lit_span(brightest: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """First and past-the-last index that is not black, from each row's or column's brightest pixel."""
     lit = brightest >= _BLACK_SHARE * tf.reduce_max(brightest, axis=1, keepdims=True)
     count = tf.cast(tf.shape(brightest)[1], tf.float32)
@@ -92,8 +92,8 @@ class FitToCanvas(Float32Layer):
     def call(self, images: tf.Tensor) -> tuple[tf.Tensor, Placement]:
         height, width = self.size
         grey = luminance(images)
-        top, bottom = _lit_span(tf.reduce_max(grey, axis=2))
-        left, right = _lit_span(tf.reduce_max(grey, axis=1))
+        top, bottom = lit_span(tf.reduce_max(grey, axis=2))
+        left, right = lit_span(tf.reduce_max(grey, axis=1))
         filling = tf.stack([width / (right - left), height / (bottom - top)], axis=1)
         scale = tf.minimum(filling, self.max_stretch * tf.reduce_min(filling, axis=1, keepdims=True))
         shift = ([width, height] - tf.stack([left + right, top + bottom], axis=1) * scale) / 2

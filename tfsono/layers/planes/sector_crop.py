@@ -7,12 +7,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfsono.layers.base import Float32Layer, register
-from tfsono.layers.image.canvas import luminance, resampling_matrix
+from tfsono.layers.image.canvas import lit_span, luminance, resampling_matrix
 from tfsono.layers.image.sliding import window_extreme
 
 _GRID = (72, 96)
 _THINNEST_TISSUE = 4  # grid steps; lettering, rulers and the grey bar are thinner
 _BLACK_LEVEL = 2.0  # JPEG noise around the sector
+_MOSTLY_SCAN = 0.75  # of a frame's area
 _WINDOW_RADIUS, _WINDOW_FADE = 1.2, 0.1  # in half sides; a corner lies at 1.41
 
 
@@ -41,17 +42,21 @@ class SectorCrop(Float32Layer):
 
     def find(self, grey: tf.Tensor, given: tf.Tensor | None = None) -> tf.Tensor:
         """Each `(height, width)` frame's box, xyxy."""
-        coarse = tf.image.resize(grey[..., None], _GRID, "nearest")[..., 0]
-        darkest = window_extreme(coarse, 2, tf.minimum)
-        textured = tf.where(window_extreme(coarse, 2, tf.maximum) > darkest, darkest, 0.0)
-        tissue = window_extreme(textured, _THINNEST_TISSUE - 1, tf.minimum)
-        weights = tf.sqrt(tf.nn.relu(tissue - _BLACK_LEVEL)) + 1e-6  # a blank frame is taken whole
+        weights = tf.sqrt(_tissue(grey)) + 1e-6  # a blank frame is taken whole
         left, right = self._span(tf.reduce_sum(weights, axis=1), tf.shape(grey)[2])
         top, bottom = self._span(tf.reduce_sum(weights, axis=2), tf.shape(grey)[1])
         found = tf.stack([left, top, right, bottom], axis=1)
         if given is None:
             return found
         return tf.where(tf.reduce_all(given[:, 2:] > given[:, :2], axis=1, keepdims=True), given, found)
+
+    def bounds(self, grey: tf.Tensor) -> tf.Tensor:
+        """Each frame's box around all its tissue, xyxy. A frame that is mostly scan is taken whole."""
+        lit = tf.sign(_tissue(grey))
+        (left, right), (top, bottom) = (_lit_shares(tf.reduce_mean(lit, axis)) for axis in (1, 2))
+        is_screen = (right - left) * (bottom - top) < _MOSTLY_SCAN
+        shares = tf.where(is_screen[:, None], tf.stack([left, top, right, bottom], axis=1), [0.0, 0, 1, 1])
+        return shares * frame_ends(grey)
 
     def _span(self, profile: tf.Tensor, length_px: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         count = profile.shape[1]
@@ -78,3 +83,23 @@ class SectorCrop(Float32Layer):
 
     def compute_output_shape(self, images_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return (images_shape[0], *self.size, 1)
+
+
+def frame_ends(grey: tf.Tensor) -> tf.Tensor:
+    """Width, height, width and height: what turns shares of a frame into an xyxy box."""
+    return tf.cast(tf.gather(tf.shape(grey), [2, 1, 2, 1]), tf.float32)
+
+
+def _tissue(grey: tf.Tensor) -> tf.Tensor:
+    """On a coarse grid, the brightness of what is textured and thicker than lettering; 0 elsewhere."""
+    coarse = tf.squeeze(tf.image.resize(tf.expand_dims(grey, 3), _GRID, "nearest"), 3)
+    darkest = window_extreme(coarse, 2, tf.minimum)
+    textured = tf.where(window_extreme(coarse, 2, tf.maximum) > darkest, darkest, 0.0)
+    return tf.nn.relu(window_extreme(textured, _THINNEST_TISSUE - 1, tf.minimum) - _BLACK_LEVEL)
+
+
+def _lit_shares(profile: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Where the tissue starts and stops along one side, as shares of it; 0 and 1 if there is none."""
+    start, stop = lit_span(profile)
+    steps = profile.shape[1] + _THINNEST_TISSUE - 1
+    return start / steps, (stop + _THINNEST_TISSUE - 1) / steps

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfsono.errors import InputError
 from tfsono.layers import DecoyLikeness, Novelty, SectorCrop
 from tfsono.layers.image.canvas import luminance
+from tfsono.layers.planes.sector_crop import frame_ends
 from tfsono.zoo.core.classifier import Classifier
 from tfsono.zoo.core.frames import batches
 from tfsono.zoo.model import Settings
@@ -65,12 +66,20 @@ class PlaneClassifier(Classifier):
         """The regions of interest. `jitter`, `(batch, 4)` in -1..1, moves their edges for training."""
         grey = luminance(images)
         if self.settings.find_sector and not whole:
-            boxes = self.crop.find(grey)
+            boxes = self.find_regions(grey)
         else:
-            size = tf.cast(tf.shape(grey)[:0:-1], tf.float32)
-            boxes = tf.tile(tf.pad(size, [[2, 0]])[None], [tf.shape(grey)[0], 1])
+            boxes = tf.tile([[0.0, 0, 1, 1]], [tf.shape(grey)[0], 1]) * frame_ends(grey)
         if jitter is not None:
             boxes += _JITTER * jitter * tf.tile(boxes[:, 2:] - boxes[:, :2], [1, 2])
+        # LiteRT's converter folds a novelty of 0 into a constant, which needs a known batch size.
+        return tf.reshape(
+            self.cut_regions(grey, boxes), [images.shape[0] or -1, *self.settings.region_size, 1]
+        )
+
+    def find_regions(self, grey: tf.Tensor) -> tf.Tensor:
+        return self.crop.find(grey)
+
+    def cut_regions(self, grey: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
         return self.crop.blank_corners(self.crop.cut(grey, boxes))
 
     def probabilities(self, images: tf.Tensor, training: bool) -> tf.Tensor:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import keras
 import tensorflow as tf
@@ -14,6 +14,9 @@ from tfsono.zoo.backbones.blocks import output_initializer
 from tfsono.zoo.backbones.resnet_blocks import PREFIX, resnet_stages
 from tfsono.zoo.core.precision import precision_scope
 from tfsono.zoo.planes.plane_classifier import NoveltyFeatures, PlaneClassifier, PlaneSettings
+from tfsono.zoo.planes.view_names import matching_class
+
+_NEAREST_VIEWS = {"3VT": "3VV"}  # a slight tilt apart, and so a better start than chance
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +31,7 @@ class NetworkSettings(PlaneSettings):
 class PlaneNetwork(PlaneClassifier):
     """A trunk, the mean of its last map, and one dense layer. A frame's traits are the stages' means."""
 
+    settings_type: ClassVar[type[NetworkSettings]]
     class_layers: ClassVar = {"class_scores": (0, 1)}
     tuning_rate = 1e-3
     label_smoothing = 0.1  # clinicians often disagree on neighbouring planes
@@ -47,8 +51,11 @@ class PlaneNetwork(PlaneClassifier):
         self.class_scores.build((None, widths[-1]))
         return NoveltyFeatures(sum(widths[:2]), sum(widths))
 
+    def normalized(self, regions: tf.Tensor) -> tf.Tensor:
+        return self.contrast(regions)
+
     def classify(self, regions: tf.Tensor, training: bool) -> tuple[tf.Tensor, NoveltyFeatures]:
-        regions = self.contrast(regions)
+        regions = self.normalized(regions)
         views = (
             [regions, tf.reverse(regions, [2])]
             if self.settings.mirror_average and not training
@@ -63,6 +70,18 @@ class PlaneNetwork(PlaneClassifier):
 
     def freeze_for_tuning(self) -> None:
         self.trunk.trainable = False
+
+    def copy(self, precision: str | None = None, **changes: Any) -> Any:
+        """A new class also starts from the weights of a synonym: `A4C` from `4CH`, say."""
+        twin = super().copy(precision, **changes)
+        old, new = self.class_scores.get_weights(), twin.class_scores.get_weights()
+        for index, name in enumerate(twin.classes):
+            source = matching_class(_NEAREST_VIEWS.get(name, name), self.classes)
+            if source and name not in self.classes:
+                for target, weights in zip(new, old, strict=True):
+                    target[..., index] = weights[..., self.classes.index(source)]
+        twin.class_scores.set_weights(new)
+        return twin
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,10 +110,14 @@ class ResNet18(PlaneNetwork):
 class SonoNetSettings(NetworkSettings):
     """Attributes:
     width: filters in the first block, which the 32 in the name stands for.
+    published_input: prepare frames as the authors' weights expect: the whole scan, as z-scores.
+    credit: whose weights these are, and their licence. Tuned copies keep it.
     """
 
     region_size: Sequence[int] = (224, 288)
     width: int = 32
+    published_input: bool = False
+    credit: str = ""
 
 
 @register
@@ -106,6 +129,21 @@ class SonoNet(PlaneNetwork):
     """
 
     settings_type = SonoNetSettings
+    tuning_rate = 1e-2  # its few features need large class weights
+
+    def find_regions(self, grey: tf.Tensor) -> tf.Tensor:
+        return self.crop.bounds(grey) if self.settings.published_input else super().find_regions(grey)
+
+    def cut_regions(self, grey: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
+        return (
+            self.crop.cut(grey, boxes) if self.settings.published_input else super().cut_regions(grey, boxes)
+        )
+
+    def normalized(self, regions: tf.Tensor) -> tf.Tensor:
+        if not self.settings.published_input:
+            return super().normalized(regions)
+        mean, variance = tf.nn.moments(regions, (1, 2, 3), keepdims=True)
+        return (regions - mean) * tf.math.rsqrt(variance + 1e-2)  # a blank frame has no variance
 
     def stages(self, x: keras.KerasTensor) -> list[keras.KerasTensor]:
         def conv(x: keras.KerasTensor, multiple: int, size: int, name: str) -> keras.KerasTensor:

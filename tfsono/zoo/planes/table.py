@@ -11,8 +11,9 @@ ARCHITECTURES = {
 }
 RECIPES = {
     "heart_planes": Recipe("tfsono.training.planes:heart_planes", ("val",)),
-    "fetal_planes_svm": Recipe("tfsono.training.planes:fetal_planes_svm", ("val",)),
-    "fetal_planes_cnn": Recipe("tfsono.training.planes:fetal_planes_cnn", ("val", "steps")),
+    "fetal_planes_svm": Recipe("tfsono.training.plane_entries:fetal_planes_svm", ("val",)),
+    "fetal_planes_cnn": Recipe("tfsono.training.plane_entries:fetal_planes_cnn", ("val", "steps")),
     "resnet18": Recipe("tfsono.training.planes:resnet18", ("steps",)),
     "sononet32": Recipe("tfsono.training.planes:sononet32", ("steps",)),
+    "tuned_planes": Recipe("tfsono.training.planes:tuned_planes", ("start", "steps")),
 }
