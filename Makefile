@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint test-reference peers
+.PHONY: demo test test-wheel lint test-reference peers
 
 demo: $(READY)
 	$(BIN)/tfsono demo
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+# The wheel, installed with the newest and with the oldest dependencies that it allows. Needs micromamba.
+test-wheel: $(READY)
+	.ci/test-wheel
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -24,8 +28,9 @@ peers: .venv-peers/.installed
 
 $(READY): requirements.txt pyproject.toml setup.cfg
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements.txt
-	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/pip install --quiet "uv>=0.8,<1"
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.txt
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
 	touch $@
 
 .venv-reference/.installed: tests/reference/requirements.txt

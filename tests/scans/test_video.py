@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 
@@ -34,8 +36,22 @@ def test_truncated_clip(tmp_path, name, codec, share):
         list(open_scan(path).frames())
 
 
+def set_display_matrix(path, a, b, c, d):
+    """An MP4 shows the stored point (x, y) at (a x + c y, b x + d y)."""
+    data = bytearray(path.read_bytes())
+    struct.pack_into(">5i", data, data.rindex(b"tkhd") + 44, a << 16, b << 16, 0, c << 16, d << 16)
+    path.write_bytes(data)
+    return path
+
+
 def test_a_phones_rotation_is_applied(tmp_path):
     upright = marked(255)[:, :110]
     stored = np.rot90(upright, -1)  # needs a quarter turn anticlockwise
-    (frame,) = open_scan(save_clip(tmp_path / "a.mp4", [stored], rotation=90)).frames()
+    (frame,) = open_scan(set_display_matrix(save_clip(tmp_path / "a.mp4", [stored]), 0, -1, 1, 0)).frames()
     np.testing.assert_allclose(frame.pixels, upright, atol=12)
+
+
+def test_a_title_need_not_be_utf_8(tmp_path):
+    path = save_clip(tmp_path / "a.avi", [marked(255)], "mjpeg")
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"\xe9\xe8\xff\xe0"))
+    assert len(list(open_scan(path).frames())) == 1

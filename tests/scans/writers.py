@@ -68,13 +68,11 @@ def save(dataset, path):
     return path
 
 
-def save_clip(path, frames, codec="libx264", rate=25, rotation=0, **container_options):
+def save_clip(path, frames, codec="libx264", rate=25, **container_options):
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream(codec, rate=rate, options={"crf": "10", "preset": "veryfast"})
         stream.height, stream.width = frames[0].shape
         stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        if rotation:
-            stream.set_display_rotation(rotation)
         stream.bit_rate = 20_000_000
         for pixels in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.dstack([pixels] * 3), "rgb24")))

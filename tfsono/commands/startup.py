@@ -1,6 +1,8 @@
 """Starting TensorFlow or LiteRT without its chatter."""
 
 import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -25,7 +27,9 @@ def start_tensorflow_quietly() -> None:
     with _stderr_silenced():
         import tensorflow as tf
 
-        tf.config.list_physical_devices()
+        gpus = tf.config.list_physical_devices("GPU")
+    if not gpus:
+        warn_of_unused_gpu()
 
 
 @contextmanager
@@ -38,3 +42,19 @@ def _stderr_silenced() -> Iterator[None]:
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
+
+
+def warn_of_unused_gpu() -> None:
+    """Say so if the driver lists an NVIDIA GPU, unless the user has hidden it."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=5, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return
+    if listing.startswith(b"GPU "):
+        print(
+            "tfsono: an NVIDIA GPU is present, but TensorFlow cannot use it; running on the CPU. "
+            'On Linux or WSL 2, install the gpu extra: pip install ".[gpu]"',
+            file=sys.stderr,
+        )

@@ -7,11 +7,19 @@ import numpy as np
 from pydicom import uid
 from pydicom.pixels.decoders.base import Decoder, DecodeRunner
 
+from tfsono.errors import InputError
+
 JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
 JPEG_LS = (uid.JPEGLSLossless, uid.JPEGLSNearLossless)
 JPEG_2000 = (uid.JPEG2000Lossless, uid.JPEG2000, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
 COMPRESSED = (*JPEG, *JPEG_LS, *JPEG_2000, uid.RLELossless)
 END_OF_IMAGE = b"\xff\xd9"
+CODEC_ERRORS = (
+    imagecodecs.DicomrleError,
+    imagecodecs.Jpeg2kError,
+    imagecodecs.Jpeg8Error,
+    imagecodecs.JpeglsError,
+)
 
 
 @cache
@@ -28,6 +36,15 @@ def is_available(syntax: str) -> bool:
 
 
 def decode_frame(source: bytes, runner: DecodeRunner) -> bytearray:
+    """pydicom keeps only the words of a plug-in's error, so the error goes to the `codec_errors` option."""
+    try:
+        return _decode(source, runner)
+    except Exception as error:
+        runner.get_option("codec_errors").append(error)
+        raise
+
+
+def _decode(source: bytes, runner: DecodeRunner) -> bytearray:
     """Each codec writes into a buffer of the header's size, so a codestream cannot claim more memory."""
     syntax = runner.transfer_syntax
     if syntax == uid.RLELossless:
@@ -35,7 +52,7 @@ def decode_frame(source: bytes, runner: DecodeRunner) -> bytearray:
         buffer = bytearray(int(runner.frame_length(unit="bytes")))
         return bytearray(imagecodecs.dicomrle_decode(source, runner.pixel_dtype, out=buffer))
     if END_OF_IMAGE not in source:  # libjpeg would paint the rest grey
-        raise ValueError("the frame is cut short")
+        raise InputError(f"{runner.get_option('file')}: truncated DICOM file; a frame is cut short")
 
     bits = runner.get_option("j2k_precision") or runner.get_option("jls_precision") or runner.bits_stored
     size = 1 if bits <= 8 else 2 if bits <= 16 else 4

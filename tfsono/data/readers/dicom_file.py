@@ -6,7 +6,6 @@ Patient fields are never converted or copied, and no message quotes a value from
 import hashlib
 import io
 import logging
-import struct
 import threading
 import warnings
 from collections.abc import Iterator
@@ -17,11 +16,12 @@ from typing import Any, BinaryIO
 import numpy as np
 import pydicom
 from pydicom import encaps, filereader, uid
+from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.pixels import as_pixel_options
 
-from tfsono.data.readers.dicom_codecs import COMPRESSED, decoder_for
+from tfsono.data.readers.dicom_codecs import CODEC_ERRORS, COMPRESSED, decoder_for
+from tfsono.data.readers.faults import BAD_DATA, NoImageError, reading
 from tfsono.data.readers.pixels import check_frame_size
-from tfsono.data.readers.scan import NoImageError, reading
 from tfsono.errors import InputError
 
 MAX_HEADER_BYTES = 256 * 2**20
@@ -31,7 +31,15 @@ UNCOMPRESSED = {  # by (implicit VR, little endian)
     (False, True): uid.ExplicitVRLittleEndian,
     (False, False): uid.ExplicitVRBigEndian,
 }
+PIXEL_DESCRIPTION = {
+    **dict.fromkeys(
+        ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "BitsStored", "PixelRepresentation"), int
+    ),
+    "PhotometricInterpretation": str,
+}
 CODESTREAM_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  ")
+# pydicom raises NotImplementedError for two bytes that are no VR.
+_REJECTIONS = (*BAD_DATA, *CODEC_ERRORS, BytesLengthException, InvalidDicomError, NotImplementedError)
 _QUIET = threading.RLock()  # the warning filters and the logger's level belong to the whole process
 
 
@@ -39,7 +47,11 @@ _QUIET = threading.RLock()  # the warning filters and the logger's level belong 
 def reading_dicom(file: str) -> Iterator[None]:
     """Like `reading`, and keeps back pydicom's warnings and log lines, which quote header values."""
     logger = logging.getLogger("pydicom")
-    with _QUIET, reading(file, "DICOM file"), warnings.catch_warnings():
+    with (
+        _QUIET,
+        reading(file, "DICOM file", ("pydicom", "imagecodecs"), _REJECTIONS),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", module="pydicom|tfsono.data.readers")
         level = logger.level
         logger.setLevel(logging.CRITICAL)
@@ -74,10 +86,17 @@ class DicomFile:
         """Each whole frame's stored values with their colour space; then an error, if the count is wrong."""
         with reading(self.file, "DICOM file"), Path(self.file).open("rb") as stream:
             stream.seek(self._pixels_offset)
-            frames = decoder_for(self._syntax).iter_array(stream, raw=True, **self._options)
+            errors: list[Exception] = []
+            options = self._options | {"file": self.file, "codec_errors": errors}
+            frames = decoder_for(self._syntax).iter_array(stream, raw=True, **options)
             for _ in range(self.frame_count):
                 with reading_dicom(self.file):
-                    pixels, properties = next(frames)
+                    try:
+                        pixels, properties = next(frames)
+                    except RuntimeError as error:
+                        raise (errors or [error])[-1] from None
+                    except StopIteration:
+                        raise InputError(f"{self.file}: damaged DICOM file; a frame is missing") from None
                 yield pixels, str(properties["photometric_interpretation"])
         if self.declared_count not in (None, self.frame_count):
             raise InputError(
@@ -93,10 +112,14 @@ class DicomFile:
             raise NoImageError(f"{self.file}: a DICOM object with no image")
         # Some files misstate whether they name VRs. These letters would make an odd length, which none is.
         names_vr = element[4:6] in (b"OB", b"OW")
-        (length,) = struct.unpack("<L" if is_little else ">L", stream.read(4) if names_vr else element[4:])
+        length_bytes = stream.read(4) if names_vr else element[4:]
+        if len(length_bytes) < 4:
+            raise InputError(f"{self.file}: truncated or damaged DICOM file; it ends before its pixels")
+        length = int.from_bytes(length_bytes, "little" if is_little else "big")
         self._syntax = header.file_meta.get("TransferSyntaxUID") or UNCOMPRESSED[is_implicit, is_little]
         if self._syntax not in (*COMPRESSED, *UNCOMPRESSED.values()):
             raise _unsupported(self.file, self._syntax)
+        self._check_pixel_description()
         check_frame_size(self.file, header.Rows, header.Columns)
         self._pixels_offset = stream.tell()
         self.declared_count = int(header.get("NumberOfFrames") or 0) or None
@@ -117,6 +140,12 @@ class DicomFile:
             pixel_keyword="PixelData",
             pixel_vr=element[4:6].decode() if names_vr else "OW",
         )
+
+    def _check_pixel_description(self) -> None:
+        for keyword, kind in PIXEL_DESCRIPTION.items():
+            value = self.header.get(keyword)
+            if not isinstance(value, kind) or not (value or keyword == "PixelRepresentation"):
+                raise InputError(f"{self.file}: damaged DICOM file; it has no valid {keyword}")
 
     def _is_not_an_image(self) -> bool:
         """Tells a report or an index from an image that was cut off before its pixels."""

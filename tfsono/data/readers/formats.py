@@ -4,7 +4,7 @@ import stat
 import zlib
 from pathlib import Path
 
-from tfsono.data.readers.scan import reading
+from tfsono.data.readers.faults import reading
 from tfsono.errors import InputError
 
 GZIP_MAGIC = b"\x1f\x8b"

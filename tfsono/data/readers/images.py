@@ -7,8 +7,9 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
+from tfsono.data.readers.faults import BAD_DATA, reading
 from tfsono.data.readers.pixels import check_frame_size, grey_of, too_many_pixels
-from tfsono.data.readers.scan import Frame, Scan, reading
+from tfsono.data.readers.scan import Frame, Scan
 
 FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
 QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
@@ -31,7 +32,7 @@ def upright_size(file: str) -> tuple[int, int]:
 
 @contextmanager
 def _opened(file: str) -> Iterator[Image.Image]:
-    with reading(file, "image"), Path(file).open("rb") as stream:
+    with reading(file, "image", ("PIL",), (*BAD_DATA, SyntaxError)), Path(file).open("rb") as stream:
         try:
             image = Image.open(stream, formats=FORMATS)
         except (Image.DecompressionBombError, Image.DecompressionBombWarning):

@@ -1,14 +1,12 @@
 """What every reader gives: a scan, whose frames are decoded one at a time."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tfsono.data.readers.volume import Volume
-from tfsono.errors import InputError
 
 AcquisitionField = Literal["operator", "station", "month"]
 SAME_SCALE_SHARE = 1e-3  # scanners round each region's scale on its own
@@ -75,28 +73,6 @@ class Failure:
 
     def __str__(self) -> str:
         return self.error
-
-
-class NoImageError(InputError):
-    """A sound file that holds no picture: an error when it is named, passed over in a folder."""
-
-
-@contextmanager
-def reading(file: str, what: str) -> Iterator[None]:
-    """Turn whatever a decoder raises into an InputError that names the file.
-
-    A decoder's own message is dropped, since it can quote bytes of the header.
-    """
-    try:
-        yield
-    except InputError:
-        raise
-    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
-        raise InputError(f"{file}: {error.strerror}") from None
-    except MemoryError:
-        raise InputError(f"{file}: too large for the memory that is free") from None
-    except Exception:
-        raise InputError(f"{file}: truncated or damaged {what}") from None
 
 
 def scan_of_volume(volume: Volume, study: bytes | None = None) -> Scan:

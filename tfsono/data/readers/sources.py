@@ -10,11 +10,12 @@ import numpy as np
 from PIL import Image
 
 from tfsono.data.readers.arrays import open_array
+from tfsono.data.readers.faults import NoImageError
 from tfsono.data.readers.folders import files_in, was_meant_as_scan
 from tfsono.data.readers.formats import format_of, leading_bytes
 from tfsono.data.readers.images import open_image, upright_size
 from tfsono.data.readers.pixels import grey_of
-from tfsono.data.readers.scan import Failure, NoImageError, Scan, scan_of_volume
+from tfsono.data.readers.scan import Failure, Scan, scan_of_volume
 from tfsono.data.readers.volume import Volume
 from tfsono.errors import InputError
 from tfsono.files import PathLike
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 Source = PathLike | np.ndarray | Image.Image | Iterable[Any]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Input:
     """A file or an array that is waiting to be opened."""
 

@@ -3,13 +3,20 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 
+from tfsono.data.readers.faults import reading
 from tfsono.data.readers.pixels import MAX_PIXELS, check_frame_size
-from tfsono.data.readers.scan import Frame, Scan, reading
+from tfsono.data.readers.scan import Frame, Scan
 from tfsono.errors import InputError
+
+# Before version 19, PyAV refuses a clip whose title is not UTF-8 unless it is told otherwise.
+_LENIENT_METADATA: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 
 def open_video(file: str, container_format: str) -> Scan:
@@ -20,14 +27,16 @@ def _frames(file: str, container_format: str) -> Iterator[Frame]:
     limits = {"max_pixels": str(MAX_PIXELS)}
     # With an open file and a fixed format, FFmpeg takes no name for a URL and no file for a playlist.
     with (
-        reading(file, "video"),
+        reading(file, "video", ("av",), (av.FFmpegError,)),
         Path(file).open("rb") as source,
-        av.open(source, "r", container_format, options=limits, metadata_errors="ignore") as container,
+        av.open(source, "r", container_format, options=limits, **_LENIENT_METADATA) as container,
     ):
         if not container.streams.video:
             raise InputError(f"{file}: truncated, or holds no video")
         stream = container.streams.video[0]
-        check_frame_size(file, stream.height, stream.width)
+        if stream.codec_context is None:
+            raise InputError(f"{file}: PyAV has no decoder for its codec; convert it to H.264")
+        check_frame_size(file, stream.codec_context.height, stream.codec_context.width)
         stream.codec_context.options = limits
         # Decoding on threads loses errors, and the model has a better use for the cores.
         stream.codec_context.thread_count = 1

@@ -77,7 +77,8 @@ class YOLOv2(Detector):
             for index in range(1, settings.head_depth + 1):
                 x = darknet_conv(x, settings.head_width, 3, f"deep{index}")
             fine = darknet_conv(fine, settings.passthrough_width, 1, "passthrough")
-            joined = [x, keras.ops.nn.space_to_depth(fine, 2), *[context] * settings.use_overview]
+            blocks = [fine[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]  # space to depth
+            joined = [x, *blocks, *[context] * settings.use_overview]
             x = darknet_conv(keras.layers.Concatenate()(joined), settings.head_width, 3, "merge")
         count, small = len(settings.anchors), output_initializer()
         rare = keras.initializers.Constant(-6.0)
