@@ -15,7 +15,7 @@ from tfsono.evaluation.detection import evaluate
 from tfsono.training import head_frames, imagenet
 from tfsono.training.alternating import fit_alternating
 from tfsono.zoo.core.optimizer import FusedAdam
-from tfsono.zoo.detection.faster_rcnn import FasterRCNN
+from tfsono.zoo.head.detectors import FasterRCNN
 
 STEPS = 400  # in all, for each schedule
 

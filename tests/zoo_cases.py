@@ -85,6 +85,7 @@ CASES = {
     "genital_region": Case(
         {"max_support": 64}, thigh_targets, thigh_frames, new_classes=lambda classes: ["new"]
     ),
+    "skull_unet": Case(_UNET, head_masks),
     "unet": Case(_UNET, head_masks),
     "patch_classifier": Case({"width": 4}, slice_grades, liver_frames),
     "liver_quality": Case({**_UNET, "patch_width": 4, "min_share": 0.0}, slice_grades, liver_frames),

@@ -7,3 +7,4 @@ from . import serving as serving
 from . import training as training
 from . import zoo as zoo
 from .errors import InputError as InputError
+from .protocols import Protocol as Protocol

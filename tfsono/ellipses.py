@@ -1,14 +1,15 @@
 """Fitting an ellipse to a mask, and measuring it."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.special import ellipe
 
 _MIN_SEMI_AXIS_PX = 4.0
 _MIN_OVERLAP = 0.85  # intersection over union of the region and its ellipse, within the frame
+_TURN = np.linspace(0, np.pi, 256, endpoint=False)
 
 
 class Ellipse(NamedTuple):
@@ -22,7 +23,10 @@ class Ellipse(NamedTuple):
 
     @property
     def circumference(self) -> float:
-        return float(4 * self.semi_major * ellipe(1 - (self.semi_minor / self.semi_major) ** 2))
+        # The mean over a period of a smooth function converges faster than any power of the step.
+        return float(
+            2 * np.pi * np.hypot(self.semi_major * np.sin(_TURN), self.semi_minor * np.cos(_TURN)).mean()
+        )
 
     @property
     def lengths(self) -> tuple[float, float, float]:
@@ -35,11 +39,19 @@ class Ellipse(NamedTuple):
         cos, sin = math.cos(math.radians(self.angle_degrees)), math.sin(math.radians(self.angle_degrees))
         return np.array([[cos, sin], [-sin, cos]]) * [[self.semi_major], [self.semi_minor]]
 
+    def to_dict(self) -> dict[str, float]:
+        values = {**self._asdict(), "circumference": self.circumference}
+        return {key: round(value, 2) for key, value in values.items()}
+
     def scaled(self, row_spacing: float, column_spacing: float) -> "Ellipse":
         """The same ellipse in other units. Where pixels are not square, its axes turn as well."""
-        directions, (major, minor), _ = np.linalg.svd((self.semi_axes_xy * (column_spacing, row_spacing)).T)
+        return self.warped(np.array([[column_spacing, 0, 0], [0, row_spacing, 0]]))
+
+    def warped(self, warp: np.ndarray) -> "Ellipse":
+        """The same ellipse after a (2, 3) affine map of (x, y)."""
+        directions, (major, minor), _ = np.linalg.svd(warp[:, :2] @ self.semi_axes_xy.T)
         angle = math.degrees(math.atan2(directions[1, 0], directions[0, 0])) % 180
-        x, y = self.centre_x * column_spacing, self.centre_y * row_spacing
+        x, y = (warp @ (self.centre_x, self.centre_y, 1)).tolist()
         return Ellipse(x, y, float(major), float(minor), angle)
 
     def outline(self, points: int = 180) -> np.ndarray:
@@ -58,6 +70,13 @@ class Ellipse(NamedTuple):
         right = np.arange(size[1], dtype=np.float32) + np.float32(0.5 - self.centre_x)
         (along_x, across_x), (along_y, across_y) = np.linalg.inv(self.semi_axes_xy).tolist()
         return (right * along_x + down * along_y) ** 2 + (right * across_x + down * across_y) ** 2 <= 1
+
+
+def outlined_ellipse(outputs: Mapping[str, np.ndarray]) -> Ellipse | None:
+    """Of a segmenter's outputs for one frame: its own `skull`, or else the ellipse that fits its `mask`."""
+    if "skull" not in outputs:
+        return fit_ellipse(outputs["mask"])
+    return Ellipse(*outputs["skull"].tolist()) if outputs["skull"].any() else None
 
 
 def fit_ellipse(mask: np.ndarray) -> Ellipse | None:

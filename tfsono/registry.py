@@ -8,13 +8,12 @@ import wrapt
 
 from tfsono import layers
 from tfsono.zoo.audit import table as audit
-from tfsono.zoo.detection import table as detection
 from tfsono.zoo.head import table as head
 from tfsono.zoo.liver import table as liver
 from tfsono.zoo.planes import table as planes
 from tfsono.zoo.segmentation import table as segmentation
 
-_TABLES = (head, detection, planes, segmentation, liver, audit)
+_TABLES = (head, planes, segmentation, liver, audit)
 ARCHITECTURES = {name: row for table in _TABLES for name, row in table.ARCHITECTURES.items()}
 RECIPES = {name: row for table in _TABLES for name, row in table.RECIPES.items()}
 _OTHER_CLASSES = ("tfsono.zoo.core.optimizer:FusedAdam",)

@@ -14,7 +14,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 
 from tfsono import boxes as box_ops
 from tfsono import layers, losses
-from tfsono.anatomy import PLANES, STRUCTURES, is_standard
+from tfsono.anatomy import PLANES, STRUCTURES
 from tfsono.layers.image.canvas import luminance
 
 seeds = st.integers(0, 10_000)
@@ -200,7 +200,7 @@ def test_the_verdict_layer_follows_the_rule_in_every_case():
     for pass_mark in (2, 4, 5):
         out = layers.HeadVerdict(STRUCTURES)(confidence, planes, tf.ones(len(cases)), pass_mark=pass_mark)
         wanted = [
-            is_standard(PLANES[plane], set(np.array(STRUCTURES)[list(found)]), pass_mark)
+            PLANES[plane] == "transthalamic" and found[1] and found[3] and sum(found) >= pass_mark
             for plane, found in cases
         ]
         assert out["standard"].numpy().tolist() == wanted

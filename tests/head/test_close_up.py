@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
+from tfsono.training.head_close_up import with_close_up
 
 import tfsono
 from tests.scans.writers import save_image
@@ -14,7 +15,6 @@ from tfsono.data import LabelledFrame
 from tfsono.data.phantoms import head_phantom
 from tfsono.layers import TurnedWindow
 from tfsono.training.folding import transfer
-from tfsono.training.head_close_up import with_close_up
 from tfsono.training.recipes import Job
 from tfsono.zoo.head.close_up import build_network
 

@@ -40,11 +40,13 @@ def test_one_still(tmp_path):
             for name, confidence in [("T", 0.3), ("CSP", 0.5), ("LS", 0.5), ("CP", 0.5)]
         ],
         "missing": ["TV"],
+        "protocol": "structures",
+        "criteria": {"plane": True, "thalami": True, "csp": True},
+        "advice": [],
+        "ellipse": None,
+        "midline": None,
     }
-    assert (
-        str(result)
-        == f"{path}: standard. Transthalamic plane. 4 of 5 structures found. Missing: third ventricle."
-    )
+    assert str(result) == f"{path}: standard. Transthalamic plane. It meets every criterion of structures."
     assert np.array_equal(result.plot(Figure().subplots()).images[0].get_array(), result.overlay())
     assert result._repr_png_().startswith(b"\x89PNG")
 

@@ -3,7 +3,7 @@ from .audit_record import audit as audit
 from .collection import Results as Results
 from .head_measures import BiometryResult as BiometryResult
 from .head_measures import biometry as biometry
-from .head_verdict import HeadResult as HeadResult
+from .head_result import HeadResult as HeadResult
 from .head_verdict import head as head
 from .liver_slices import LiverResult as LiverResult
 from .liver_slices import liver as liver

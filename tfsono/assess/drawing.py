@@ -1,6 +1,6 @@
 """Drawing on a scan, in the frame's own coordinates."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 import cv2
@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from tfsono.assess.png import png_bytes
 from tfsono.assess.view import View
+from tfsono.ellipses import Ellipse
 
 Colour = tuple[int, int, int]
 # Okabe and Ito's palette, which people who are colour-blind can tell apart.
@@ -24,6 +25,13 @@ COLOURS: tuple[Colour, ...] = (
 VERDICT_COLOURS = {True: (90, 220, 150), False: (255, 170, 80), None: (235, 235, 235)}
 SIDE_RANGE_PX = (512, 1600)  # smaller pictures leave no room for words
 MARGIN_PX = 8
+CHECKLIST_COLUMNS = 3
+# Strokes, in the font's size. Their shapes tell the states apart without colour.
+CHECK_MARKS = {
+    True: [[(0.1, 0.6), (0.4, 0.9), (0.9, 0.25)]],
+    False: [[(0.15, 0.25), (0.85, 0.95)], [(0.85, 0.25), (0.15, 0.95)]],
+    None: [[(0.15, 0.6), (0.85, 0.6)]],
+}
 
 
 class Canvas:
@@ -38,6 +46,7 @@ class Canvas:
         self._draw = ImageDraw.Draw(self._image)
         self._font = _font(max(14, width // 45))
         self._line_px = max(2, width // 400)
+        self._checklist: Mapping[str, bool | None] = {}
 
     def box(self, box: Sequence[float], label: str, colour: Colour) -> None:
         x0, y0, x1, y1 = self._placed([box[:2], box[2:]])
@@ -48,6 +57,14 @@ class Canvas:
     def line(self, points: Iterable[Sequence[float]], colour: Colour) -> None:
         """Join (x, y) points."""
         self._draw.line(self._placed(points), colour, self._line_px, joint="curve")
+
+    def outline(self, ellipse: Ellipse, colour: Colour) -> None:
+        points = ellipse.outline(72)
+        self.line([*points, points[0]], colour)
+
+    def checklist(self, states: Mapping[str, bool | None]) -> None:
+        """Put each name in the caption with a tick, a cross, or for None a dash."""
+        self._checklist = states
 
     def tint(self, mask: np.ndarray, colour: Colour, opacity: float = 0.35) -> None:
         """Colour the pixels where `mask`, which has the shape of the view's `pixels`, is true."""
@@ -60,11 +77,23 @@ class Canvas:
         lines = [(line, VERDICT_COLOURS[passed]) for line in self._wrapped(headline, width)]
         lines += [(line, VERDICT_COLOURS[None]) for line in self._wrapped(text, width)]
         step = round(1.3 * self._font.size)
-        page = Image.new("RGB", (width, self._image.height + len(lines) * step + 2 * MARGIN_PX), (24, 24, 24))
+        check_rows = -(-len(self._checklist) // CHECKLIST_COLUMNS)
+        height = self._image.height + (len(lines) + check_rows) * step + (2 + bool(check_rows)) * MARGIN_PX
+        page = Image.new("RGB", (width, height), (24, 24, 24))
         page.paste(self._image)
         draw = ImageDraw.Draw(page)
         for row, (line, colour) in enumerate(lines):
             draw.text((MARGIN_PX, self._image.height + MARGIN_PX + row * step), line, colour, self._font)
+        for index, (name, state) in enumerate(self._checklist.items()):
+            column, row = divmod(index, check_rows)
+            corner = (
+                MARGIN_PX + column * width // CHECKLIST_COLUMNS,
+                height - MARGIN_PX - (check_rows - row) * step,
+            )
+            for stroke in CHECK_MARKS[state]:
+                points = np.multiply(stroke, self._font.size) + corner
+                draw.line(points.ravel().tolist(), VERDICT_COLOURS[state], self._line_px)
+            draw.text((corner[0] + step, corner[1]), name, VERDICT_COLOURS[state], self._font)
         return np.array(page)
 
     def _placed(self, points: Iterable[Sequence[float]]) -> list[float]:

@@ -1,15 +1,17 @@
 """Head circumference and diameters, from an ellipse around the outside of the skull."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from tfsono.anatomy import gestational_weeks
 from tfsono.assess.assessor import Assessor
 from tfsono.assess.collection import Results, assess_source
 from tfsono.assess.defaults import DEFAULT_BIOMETRY_MODEL, DEFAULT_HEAD_MODEL
 from tfsono.assess.drawing import COLOURS, Canvas
-from tfsono.assess.head_verdict import HeadAssessor, HeadResult
+from tfsono.assess.head_result import HeadResult
+from tfsono.assess.head_verdict import HeadAssessor, require_ultrasound
 from tfsono.assess.models import model_for
 from tfsono.assess.result import FrameResult
 from tfsono.assess.scale import stated_spacing
@@ -17,8 +19,9 @@ from tfsono.assess.summary import Tally
 from tfsono.assess.text import counted
 from tfsono.assess.view import View
 from tfsono.data.readers import Source
-from tfsono.ellipses import Ellipse, fit_ellipse
+from tfsono.ellipses import Ellipse, outlined_ellipse
 from tfsono.errors import InputError
+from tfsono.protocols import Protocol
 
 CALLIPERS = "outer to outer"
 NO_HEAD = "no measurement"
@@ -31,8 +34,9 @@ class BiometryResult(FrameResult):
 
     Attributes:
         hc_mm, bpd_mm, ofd_mm: the ellipse's circumference, and its short and long diameter.
+        gestational_weeks: from the circumference, by Hadlock's formula.
         ellipse: in the frame's pixels.
-        standard: whether the frame is a standard transthalamic plane.
+        standard: whether the frame is a standard plane, as `assess.head` judges it.
         cut_off: whether a part of the ellipse lies beyond the scan's edge.
         reason: why there is no ellipse.
     """
@@ -41,17 +45,19 @@ class BiometryResult(FrameResult):
         self,
         view: View,
         model: str,
-        mask: np.ndarray,
+        outputs: Mapping[str, np.ndarray],
         plane: HeadResult | None,
         spacing_mm: tuple[float, float] | None,
     ) -> None:
         super().__init__(view, model)
-        self.standard, self._quality = (plane.standard, plane.quality) if plane else (None, None)
+        self.standard, self._quality = (plane.standard, plane.merit) if plane else (None, None)
         self.ellipse: Ellipse | None = None
         self.cut_off: bool | None = None
         self.reason: str | None = None
         self.hc_mm = self.bpd_mm = self.ofd_mm = None
-        if (fitted := fit_ellipse(mask)) is None:
+        self.gestational_weeks: float | None = None
+        mask = outputs["mask"]
+        if (fitted := outlined_ellipse(outputs)) is None:
             self.reason = "the outline is no ellipse" if mask.any() else "no head found"
         elif (within := fitted.share_within(mask.shape)) < _LEAST_SHARE:
             self.reason = "too much of the head is outside the scan"
@@ -61,15 +67,16 @@ class BiometryResult(FrameResult):
             if spacing_mm := spacing_mm or view.frame.spacing_mm_at(x, y):
                 lengths_mm = fitted.scaled(*spacing_mm).lengths
                 self.hc_mm, self.bpd_mm, self.ofd_mm = (round(length, 2) for length in lengths_mm)
+                self.gestational_weeks = round(gestational_weeks(lengths_mm[0]), 1)
 
     def details(self) -> dict[str, Any]:
-        ellipse = self.ellipse and {**self.ellipse._asdict(), "circumference": self.ellipse.circumference}
         return {
             "hc_mm": self.hc_mm,
             "bpd_mm": self.bpd_mm,
             "ofd_mm": self.ofd_mm,
-            "ellipse": ellipse and {key: round(value, 2) for key, value in ellipse.items()},
+            "ellipse": self.ellipse and self.ellipse.to_dict(),
             "standard": self.standard,
+            "gestational_weeks": self.gestational_weeks,
             "callipers": CALLIPERS,
             "cut_off": self.cut_off,
             "reason": self.reason,
@@ -78,7 +85,8 @@ class BiometryResult(FrameResult):
     def cells(self) -> dict[str, Any]:
         hc_px = self.ellipse and round(self.ellipse.circumference)
         lengths = {"hc_mm": self.hc_mm, "bpd_mm": self.bpd_mm, "ofd_mm": self.ofd_mm, "hc_px": hc_px}
-        return lengths | {"note": self.reason or ("partly outside the scan" if self.cut_off else "")}
+        note = self.reason or ("partly outside the scan" if self.cut_off else "")
+        return lengths | {"note": note, "gestational_weeks": self.gestational_weeks}
 
     @property
     def verdict(self) -> str:
@@ -105,12 +113,13 @@ class BiometryResult(FrameResult):
             words = _in_words(*self.ellipse.lengths, unit="px") + " The scale is unknown."
         else:
             words = _in_words(self.hc_mm, self.bpd_mm, self.ofd_mm, unit="mm")
+            words += f" Gestational age by HC: {self.gestational_weeks} weeks."
         return words + (" The head is partly outside the scan." if self.cut_off else "")
 
     def draw(self, canvas: Canvas) -> None:
         if self.ellipse:
-            outline, centre = self.ellipse.outline(), np.array(self.ellipse[:2])
-            canvas.line([*outline, outline[0]], COLOURS[2])
+            centre = np.array(self.ellipse[:2])
+            canvas.outline(self.ellipse, COLOURS[2])
             for semi_axis in self.ellipse.semi_axes_xy:
                 canvas.line([centre - semi_axis, centre + semi_axis], COLOURS[1])
 
@@ -121,29 +130,33 @@ def _in_words(hc: float | None, bpd: float | None, ofd: float | None, unit: str)
 
 class BiometryAssessor(Assessor[BiometryResult]):
     title = f"Fetal head: biometry, {CALLIPERS}"
-    columns = ("hc_mm", "bpd_mm", "ofd_mm", "hc_px", "note")
+    columns = ("hc_mm", "bpd_mm", "ofd_mm", "hc_px", "note", "gestational_weeks")
 
     def __init__(
         self,
         model: Any = DEFAULT_BIOMETRY_MODEL,
         pixel_size_mm: float | None = None,
         plane_model: Any = DEFAULT_HEAD_MODEL,
+        protocol: str | Protocol | None = None,
     ) -> None:
+        if protocol and plane_model is None:
+            raise InputError("a protocol needs the plane check")
         self.spacing_mm = stated_spacing(pixel_size_mm)
         super().__init__(model_for(model, "segmentation"))
         if self.model.input_dtype_name != "uint8":
             raise InputError(f"{self.identity} is a model for MR slices, and this needs one for ultrasound")
-        self.planes = None if plane_model is None else HeadAssessor(plane_model)
+        self.planes = (
+            None if plane_model is None else HeadAssessor(plane_model, protocol, spacing_mm=self.spacing_mm)
+        )
 
     def assess(self, views: Sequence[View]) -> list[BiometryResult]:
-        scan = views[0].scan
-        if scan.modality not in (None, "US", "OT"):  # a screen capture is "other"
-            raise InputError(f"its modality is {scan.modality}; head biometry needs ultrasound")
-        masks = self.model.predict([view.pixels for view in views])["mask"]
+        require_ultrasound(views)
+        outputs = self.model.predict([view.pixels for view in views])
         planes = self.planes.assess(views) if self.planes else [None] * len(views)
+        rows = [{key: values[row] for key, values in outputs.items()} for row in range(len(views))]
         return [
-            BiometryResult(view, self.identity, mask, plane, self.spacing_mm)
-            for view, mask, plane in zip(views, masks, planes, strict=True)
+            BiometryResult(view, self.identity, row, plane, self.spacing_mm)
+            for view, row, plane in zip(views, rows, planes, strict=True)
         ]
 
     def conclude(self, tally: Tally) -> str:
@@ -169,6 +182,7 @@ def biometry(
     model: Any = DEFAULT_BIOMETRY_MODEL,
     pixel_size_mm: float | None = None,
     plane_model: Any = DEFAULT_HEAD_MODEL,
+    protocol: str | Protocol | None = None,
 ) -> BiometryResult | Results[BiometryResult]:
     """Measure the fetal head.
 
@@ -181,6 +195,7 @@ def biometry(
         pixel_size_mm: in place of a DICOM file's own scale. With neither, there are only pixels.
         plane_model: the detector that says whether a frame is standard, and ranks a clip's frames. None
             leaves that out, which is faster.
+        protocol: by which it judges; see `assess.head`.
 
     Returns:
         A `BiometryResult` for one still; otherwise `Results`, whose `best` is a clip's measurement.
@@ -188,4 +203,4 @@ def biometry(
     Raises:
         InputError: if a lone file or array cannot be read. In a folder or a list it goes to `errors`.
     """
-    return assess_source(source, BiometryAssessor(model, pixel_size_mm, plane_model))
+    return assess_source(source, BiometryAssessor(model, pixel_size_mm, plane_model, protocol))

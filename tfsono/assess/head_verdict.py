@@ -1,155 +1,59 @@
-"""Is this frame a standard transthalamic plane? The model decides; this module puts it in words."""
+"""Is this frame a standard plane for measuring the fetal head?"""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tfsono.anatomy import (
-    DEFAULT_PASS_MARK,
-    PLANES,
-    REQUIRED_STRUCTURES,
-    STANDARD_PLANE,
-    STRUCTURE_NAMES,
-    STRUCTURES,
-)
 from tfsono.assess.assessor import Assessor
 from tfsono.assess.collection import Results, assess_source
 from tfsono.assess.defaults import DEFAULT_HEAD_MODEL
-from tfsono.assess.drawing import COLOURS, Canvas
+from tfsono.assess.head_result import OUT_OF_SCOPE, VERDICTS, HeadResult
 from tfsono.assess.models import model_for
-from tfsono.assess.result import FrameResult
 from tfsono.assess.summary import Tally
-from tfsono.assess.text import counted, listed
+from tfsono.assess.text import counted
 from tfsono.assess.view import View
 from tfsono.data.readers import Source
 from tfsono.errors import InputError
+from tfsono.protocols import Protocol, choose_protocol
 
-VERDICTS = {True: "standard", False: "not standard", None: "not graded"}
-
-
-@dataclass(frozen=True)
-class Structure:
-    name: str
-    box: tuple[float, ...]  # xyxy in the frame's pixels
-    confidence: float
+_ULTRASOUND_MODALITIES = (None, "US", "OT", "SC")  # a screen capture is "other" or "secondary capture"
 
 
-class HeadResult(FrameResult):
-    """One frame's verdict. What the model cannot give is None.
-
-    Attributes:
-        plane: `transthalamic`, `transventricular`, `transcerebellar` or `other`.
-        score: how many of the five structures were found.
-        standard: whether the frame is a standard transthalamic plane.
-        quality: 0 to 1; ranks frames as transthalamic planes.
-        structures: those found, surest first.
-        missing: the names of those not found.
-    """
-
-    def __init__(self, view: View, model: Any, outputs: Mapping[str, np.ndarray], pass_mark: int) -> None:
-        super().__init__(view, model.identity)
-        self.pass_mark = pass_mark
-        self._classes = list(model.classes)
-        probabilities = outputs.get("plane_probabilities")
-        self.plane: str | None = None if probabilities is None else model.planes[int(probabilities.argmax())]
-        self.score = int(outputs["score"]) if "score" in outputs else None
-        self.standard = bool(outputs["standard"]) if "standard" in outputs else None
-        self.quality = round(float(outputs["quality"]), 6) if "quality" in outputs else None
-
-        labels, confidence = outputs["labels"], outputs["confidence"]
-        found = (labels >= 0) & (confidence >= np.asarray(model.thresholds, confidence.dtype)[labels])
-        boxes = (outputs["boxes"][found].astype(float) + view.origin * 2).round(1).tolist()
-        self.structures = [
-            Structure(self._classes[label], tuple(box), round(float(sureness), 4))
-            for label, box, sureness in zip(labels[found], boxes, confidence[found], strict=True)
-        ]
-        names = {structure.name for structure in self.structures}
-        self.missing = [
-            name for name in (self._classes if self.score is None else STRUCTURES) if name not in names
-        ]
-
-    def details(self) -> dict[str, Any]:
-        return {
-            "plane": self.plane,
-            "score": self.score,
-            "standard": self.standard,
-            "quality": self.quality,
-            "structures": [{**vars(structure), "box": list(structure.box)} for structure in self.structures],
-            "missing": list(self.missing),
-        }
-
-    def cells(self) -> dict[str, Any]:
-        return {
-            "plane": self.plane,
-            "score": self.score,
-            "quality": self.quality,
-            "missing": " ".join(self.missing),
-        }
-
-    @property
-    def verdict(self) -> str:
-        return VERDICTS[self.standard]
-
-    @property
-    def passed(self) -> bool | None:
-        return self.standard
-
-    @property
-    def merit(self) -> float | None:
-        return self.quality
-
-    @property
-    def explanation(self) -> str:
-        sentences = []
-        if self.plane == PLANES[STANDARD_PLANE]:
-            sentences.append("Transthalamic plane.")
-        elif self.plane == "other":
-            sentences.append("None of the three brain planes.")
-        elif self.plane is not None:
-            sentences.append(f"{self.plane.title()} plane, not transthalamic.")
-        if self.score is not None:
-            shortfall = f"; the pass mark is {self.pass_mark}" if self.score < self.pass_mark else ""
-            sentences.append(f"{self.score} of {len(STRUCTURES)} structures found{shortfall}.")
-        elif self.structures:
-            names = dict.fromkeys(structure.name for structure in self.structures)
-            sentences.append(f"Found: {listed([STRUCTURE_NAMES.get(name, name) for name in names])}.")
-        if self.missing:
-            sentences.append(f"Missing: {listed([self._missing_words(name) for name in self.missing])}.")
-        return " ".join(sentences)
-
-    def _missing_words(self, name: str) -> str:
-        is_required = self.standard is not None and name in REQUIRED_STRUCTURES
-        return STRUCTURE_NAMES.get(name, name) + (" (required)" if is_required else "")
-
-    def draw(self, canvas: Canvas) -> None:
-        for structure in self.structures:
-            canvas.box(
-                structure.box, structure.name, COLOURS[self._classes.index(structure.name) % len(COLOURS)]
-            )
+def require_ultrasound(views: Sequence[View]) -> None:
+    for view in views:
+        if view.scan.modality not in _ULTRASOUND_MODALITIES:
+            raise InputError(f"out of scope: its modality is {view.scan.modality}, and this needs ultrasound")
+        if view.scan.kind == "volume":
+            raise InputError("out of scope: it is a volume, such as MR or CT, and this needs 2D ultrasound")
 
 
 class HeadAssessor(Assessor[HeadResult]):
-    title = "Fetal head: standard transthalamic plane"
-    columns = ("plane", "score", "quality", "missing")
+    """`spacing_mm` stands in for the frames' own scale, by which the first trimester is told."""
+
+    title = "Fetal head: standard plane"
+    columns = ("plane", "score", "quality", "missing", "failed")
     mixes_stills = True
 
-    def __init__(self, model: Any = DEFAULT_HEAD_MODEL, pass_mark: int = DEFAULT_PASS_MARK) -> None:
-        if pass_mark not in range(len(STRUCTURES) + 1):
-            raise InputError(
-                f"the pass mark is a whole number from 0 to {len(STRUCTURES)}, not {pass_mark!r}"
-            )
+    def __init__(
+        self,
+        model: Any = DEFAULT_HEAD_MODEL,
+        protocol: str | Protocol | None = None,
+        pass_mark: int | None = None,
+        spacing_mm: tuple[float, float] | None = None,
+    ) -> None:
+        choose_protocol(protocol, pass_mark, finds_skull=True)  # refuses before a model is loaded
         super().__init__(model_for(model, "detection"))
-        self.pass_mark = int(pass_mark)
+        self.protocol = choose_protocol(protocol, pass_mark, self.model.finds_skull)
+        self.spacing_mm = spacing_mm
 
     def assess(self, views: Sequence[View]) -> list[HeadResult]:
-        outputs = self.model.predict([view.pixels for view in views], pass_mark=self.pass_mark)
+        require_ultrasound(views)
+        outputs = self.model.predict([_in_place(view) for view in views])
+        rows = [{key: values[row] for key, values in outputs.items()} for row in range(len(views))]
         return [
-            HeadResult(
-                view, self.model, {key: values[row] for key, values in outputs.items()}, self.pass_mark
-            )
-            for row, view in enumerate(views)
+            HeadResult(view, self.model, row, self.protocol, self.spacing_mm)
+            for view, row in zip(views, rows, strict=True)
         ]
 
     def conclude(self, tally: Tally) -> str:
@@ -158,30 +62,47 @@ class HeadAssessor(Assessor[HeadResult]):
             return f"{frames} not graded: this model finds structures, and gives no verdict."
         if tally.passed_frames:
             return f"Standard plane obtained in {tally.passed_frames:,} of {frames}. Best: {tally.best}."
+        if tally.verdicts[OUT_OF_SCOPE] == tally.frames:
+            return f"Out of scope: no head past the first trimester in {frames}."
         return f"No standard plane in {frames}. Nearest: {tally.best}."
 
     def conclusions(self, tally: Tally) -> dict[str, Any]:
         return {"standard_obtained": None if tally.verdicts[VERDICTS[None]] else tally.passed_frames > 0}
 
+    def record(self) -> dict[str, Any]:
+        return {"protocol": self.protocol.name, "pass_mark": self.protocol.pass_mark}
+
+
+def _in_place(view: View) -> np.ndarray:
+    """The scan alone, where it lies in the frame: its place counts towards the criterion `magnification`."""
+    left, top = view.origin
+    return np.pad(view.pixels, ((top, 0), (left, 0))) if left or top else view.pixels
+
 
 def head(
-    source: Source, model: Any = DEFAULT_HEAD_MODEL, pass_mark: int = DEFAULT_PASS_MARK
+    source: Source,
+    model: Any = DEFAULT_HEAD_MODEL,
+    pass_mark: int | None = None,
+    protocol: str | Protocol | None = None,
 ) -> HeadResult | Results[HeadResult]:
     """Grade fetal head scans.
 
         result = tfsono.assess.head("scan.dcm")
-        result.standard, result.missing
+        result.standard, result.criteria, result.advice
 
     Args:
         source: a file, a folder, an array, or a list of these.
-        model: an entry's name, a `.keras` file, or a loaded model.
-        pass_mark: how many of the five structures a standard plane must show.
+        model: an entry's name, a `.keras` file, an export, or a loaded model.
+        pass_mark: how many of the five structures must be found, beside the protocol's criteria.
+        protocol: `"isuog"`, `"bmus"`, `"structures"`, or a `Protocol` of your own. The default is `"isuog"`,
+            or `"structures"` for a model that does not find the skull.
 
     Returns:
         A `HeadResult` for one still. For a clip, a folder or a list, `Results`: a sequence of them, with
         `best`, `errors`, `scans` and `examinations`.
 
     Raises:
-        InputError: if a lone file or array cannot be read. In a folder or a list it goes to `errors`.
+        InputError: if a lone file or array cannot be read, or is no ultrasound. In a folder or a list it
+            goes to `errors`.
     """
-    return assess_source(source, HeadAssessor(model, pass_mark))
+    return assess_source(source, HeadAssessor(model, protocol, pass_mark))

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from tfsono.anatomy import DEFAULT_PASS_MARK, STRUCTURES
+from tfsono.anatomy import STRUCTURES
 from tfsono.assess.defaults import (
     DEFAULT_HEAD_MODEL,
     DEFAULT_LIVER_MODEL,
@@ -12,21 +12,22 @@ from tfsono.assess.defaults import (
     GROUPINGS,
 )
 from tfsono.commands.scans import add_pixel_size_argument, add_scan_arguments, run_on_scans
+from tfsono.protocols import PROTOCOLS
 
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser("assess", help="grade scans")
     kinds = parser.add_subparsers(title="kinds", metavar="KIND", required=True)
 
-    head = kinds.add_parser("head", help="is a fetal head scan a standard transthalamic plane?")
+    head = kinds.add_parser("head", help="is a fetal head scan a standard plane?")
     add_scan_arguments(head, DEFAULT_HEAD_MODEL)
+    add_protocol_argument(head)
     head.add_argument(
         "--pass-mark",
         type=int,
         choices=range(len(STRUCTURES) + 1),
-        default=DEFAULT_PASS_MARK,
         metavar="N",
-        help="how many of the five structures a standard plane must show (default: %(default)s)",
+        help="how many of the five structures must be found too (default: 0; with structures, 4)",
     )
     head.add_argument(
         "--group-by",
@@ -56,10 +57,19 @@ def add_parser(commands: Any) -> None:
     liver.set_defaults(run=run_liver)
 
 
+def add_protocol_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--protocol",
+        choices=PROTOCOLS,
+        help="the checklist: isuog measures at the thalami, bmus at the ventricles, and structures only "
+        "counts anatomy (default: isuog; structures for a model that does not find the skull)",
+    )
+
+
 def run_head(args: argparse.Namespace) -> int:
     from tfsono.assess.head_verdict import HeadAssessor
 
-    return run_on_scans(args, lambda: HeadAssessor(args.model, args.pass_mark))
+    return run_on_scans(args, lambda: HeadAssessor(args.model, args.protocol, args.pass_mark))
 
 
 def run_liver(args: argparse.Namespace) -> int:

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from tfsono.assess.defaults import DEFAULT_BIOMETRY_MODEL, DEFAULT_HEAD_MODEL
+from tfsono.commands.assess import add_protocol_argument
 from tfsono.commands.scans import add_pixel_size_argument, add_scan_arguments, run_on_scans
 
 
@@ -22,6 +23,7 @@ def add_parser(commands: Any) -> None:
         help="the detector that says whether a frame is a standard plane (default: %(default)s)",
     )
     plane.add_argument("--no-plane-check", action="store_true", help="only measure, which is faster")
+    add_protocol_argument(head)
     head.set_defaults(run=run_head)
 
 
@@ -30,4 +32,6 @@ def run_head(args: argparse.Namespace) -> int:
 
     if args.no_plane_check:
         args.plane_model = None
-    return run_on_scans(args, lambda: BiometryAssessor(args.model, args.pixel_size, args.plane_model))
+    return run_on_scans(
+        args, lambda: BiometryAssessor(args.model, args.pixel_size, args.plane_model, args.protocol)
+    )

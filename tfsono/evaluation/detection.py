@@ -1,80 +1,137 @@
 """A detector's boxes, planes and verdicts against labels."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from tfsono.anatomy import BRAIN_PLANES, PLANES, STANDARD_PLANE, STRUCTURES, is_standard
-from tfsono.data.labels import LabelledFrame, plane_index, read_boxes
+from tfsono.anatomy import STRUCTURES
+from tfsono.data.labels import LabelledFrame, Record, plane_index, read_boxes, read_classes, read_masks
+from tfsono.data.labels.box_table import has_box_columns
+from tfsono.data.labels.fields import find_name
+from tfsono.data.labels.reading import Reading
 from tfsono.data.labels.splits import select_if_split
+from tfsono.data.labels.table import TABLE_SUFFIXES
 from tfsono.data.readers import read_image
 from tfsono.errors import InputError
-from tfsono.evaluation import thresholds
-from tfsono.evaluation.agreement import agreement, plane_f1
+from tfsono.evaluation import head_checklist, thresholds
+from tfsono.evaluation.agreement import agreement
 from tfsono.evaluation.average_precision import Detections, Matches, Truth, match_detections
+from tfsono.evaluation.head_checklist import Outputs
+from tfsono.evaluation.head_measurements import number_in
 from tfsono.evaluation.intervals import bootstrap_interval
 from tfsono.files import PathLike
-from tfsono.zoo.detection.detector import Detector
+from tfsono.protocols import PROTOCOLS, STRUCTURE_CRITERIA, choose_protocol
+from tfsono.zoo.head.checklist import HeadChecklist
 
-Outputs = dict[str, np.ndarray]
+_LEAST_KAPPA = 0.4  # from here, agreement is commonly called moderate
 
 
-def evaluate(model: Detector, labels: PathLike, split: str = "test") -> dict[str, Any]:
-    """Every figure that the labels allow. Intervals are 95%, by a bootstrap over patients."""
+def evaluate(model: HeadChecklist, labels: PathLike, split: str = "test") -> dict[str, Any]:
+    """Every figure that the labels allow. Intervals are 95%, by a bootstrap over patients.
+
+    The labels are boxes or pass/fail verdicts; a table of planes, with or without experts' CSP flags; or a
+    table of masks with `hc_mm`.
+    """
+    kind = _kind_of(Path(labels))
+    if kind == "boxes":
+        frames = select_if_split(read_boxes(labels), split)
+        return figures(model, frames, predict_frames(model, frames))
+    if not (model.output_state() and model.verdict.has_structures):
+        raise InputError(f"{labels}: has no boxes, and this model gives no verdict to hold against it")
+    if kind == "planes":
+        classified = select_if_split(read_classes(labels), split)
+        outputs = predict_frames(model, classified)
+        return _sample(classified) | head_checklist.against_clinicians(model, classified, outputs)
+    choose_protocol("isuog", None, model.finds_skull)
+    measured = select_if_split(read_masks(labels), split)
+    hc_mm = np.array([number_in(frame, "hc_mm") for frame in measured], float)
+    return _sample(measured) | head_checklist.against_circumferences(
+        model, hc_mm, predict_frames(model, measured)
+    )
+
+
+def _kind_of(labels: Path) -> str:
+    if labels.suffix.lower() not in TABLE_SUFFIXES:
+        return "boxes"
+    reading, header = Reading(labels), {}
+    with reading.problems.at(labels):  # the reader that follows reports what is wrong
+        header = next((row.cells for row in reading.rows(labels)), {})
+    if has_box_columns(header) or reading.name_of(header, "passed"):
+        return "boxes"
+    if reading.name_of(header, "mask") and find_name(header, ["hc_mm"]):
+        return "circumferences"
+    return "planes" if reading.name_of(header, "label") else "boxes"
+
+
+def _sample(frames: Sequence[Record]) -> dict[str, Any]:
+    return {"frames": len(frames), "patients": len({frame.patient for frame in frames} - {None}) or None}
+
+
+def refit(model: HeadChecklist, labels: PathLike, split: str = "val") -> None:
+    """Fit the model's thresholds to the labels' pass/fail verdicts if they have any, else to their boxes.
+
+    Raises:
+        InputError: if no thresholds reproduce those verdicts. The model is then left as it was.
+    """
     frames = select_if_split(read_boxes(labels), split)
-    return figures(model, frames, predict_frames(model, frames))
+    fit_thresholds(model, frames, predict_frames(model, frames), must_agree=True)
 
 
-def refit(model: Detector, labels: PathLike, split: str = "val") -> None:
-    """Fit the model's thresholds to the labels' pass/fail verdicts if they have any, else to their boxes."""
-    frames = select_if_split(read_boxes(labels), split)
-    fit_thresholds(model, frames, predict_frames(model, frames))
-
-
-def predict_frames(model: Detector, frames: Sequence[LabelledFrame]) -> Outputs:
+def predict_frames(model: HeadChecklist, frames: Sequence[Record]) -> Outputs:
     return model.predict(
         read_image(frame.image) for frame in tqdm(frames, unit="frame", leave=False, disable=None)
     )
 
 
-def best_confidence(model: Detector, outputs: Outputs) -> np.ndarray:
-    """`(frames, classes)`."""
-    is_class = outputs["labels"][..., None] == np.arange(len(model.classes))
-    return (outputs["confidence"][..., None] * is_class).max(axis=1)
-
-
-def fit_thresholds(model: Detector, frames: Sequence[LabelledFrame], outputs: Outputs) -> None:
-    confidence = best_confidence(model, outputs)
+def fit_thresholds(
+    model: HeadChecklist, frames: Sequence[LabelledFrame], outputs: Outputs, must_agree: bool = False
+) -> None:
+    confidence = head_checklist.best_confidence(model, outputs)
     judged = [row for row, frame in enumerate(frames) if frame.passed is not None]
     if judged and "standard" in outputs:
         passed = np.array([frames[row].passed for row in judged])
         if passed.all() or not passed.any():
             raise InputError("thresholds cannot be fitted to verdicts that are all pass or all fail")
-        right_plane = outputs["plane_probabilities"][judged].argmax(axis=1) == STANDARD_PLANE
-        model.thresholds = thresholds.fit_to_verdicts(
-            confidence[judged], right_plane, passed, model.classes, model.thresholds
+        protocol = choose_protocol(None, None, model.finds_skull)
+        holds = head_checklist.criteria_met(model, outputs, protocol) | dict.fromkeys(
+            STRUCTURE_CRITERIA, True
         )
+        otherwise_standard = head_checklist.in_scope(outputs) & protocol.is_met(holds, len(STRUCTURES))
+        before = model.thresholds
+        model.thresholds = thresholds.fit_to_verdicts(
+            confidence[judged], otherwise_standard[judged], passed, model.classes, before, protocol.pass_mark
+        )
+        if must_agree:
+            answers = predict_frames(model, [frames[row] for row in judged])["standard"]
+            if (kappa := agreement(passed, answers)["kappa"]) < _LEAST_KAPPA:
+                model.thresholds = before
+                raise InputError(
+                    f"no thresholds reproduce your verdicts (kappa {kappa:.2f}, and {_LEAST_KAPPA} is "
+                    "needed), so nothing is saved. They may rest on other criteria: try another protocol"
+                )
     else:
         present = np.array([np.isin(range(len(model.classes)), _labels(model, frame)) for frame in frames])
         model.thresholds = thresholds.fit_to_presence(confidence, present, model.thresholds)
 
 
-def _labels(model: Detector, frame: LabelledFrame) -> list[int]:
+def _labels(model: HeadChecklist, frame: LabelledFrame) -> list[int]:
     index = {name.casefold(): label for label, name in enumerate(model.classes)}
     return [index.get(name.casefold(), -1) for name in frame.names]
 
 
-def match(model: Detector, frames: Sequence[LabelledFrame], outputs: Outputs) -> Matches:
+def match(model: HeadChecklist, frames: Sequence[LabelledFrame], outputs: Outputs) -> Matches:
     truths = [Truth(frame.boxes, _labels(model, frame), frame.crowd) for frame in frames]
     found = list(map(Detections, outputs["boxes"], outputs["labels"], outputs["confidence"]))
     return match_detections(truths, found, len(model.classes))
 
 
-def figures(model: Detector, frames: Sequence[LabelledFrame], outputs: Outputs) -> dict[str, Any]:
+def figures(model: HeadChecklist, frames: Sequence[LabelledFrame], outputs: Outputs) -> dict[str, Any]:
     patients = [frame.patient for frame in frames]
-    result: dict[str, Any] = {"frames": len(frames), "patients": len(set(patients) - {None}) or None}
+    result: dict[str, Any] = _sample(frames)
+    planes = [frame.plane for frame in frames]
     matches = match(model, frames, outputs)
     judged = [row for row, frame in enumerate(frames) if frame.passed is not None]
     if matches.truth_counts.any():
@@ -84,9 +141,11 @@ def figures(model: Detector, frames: Sequence[LabelledFrame], outputs: Outputs) 
             f"the labels have no box of the model's classes ({', '.join(model.classes)}) and no verdict"
         )
     if "plane_probabilities" in outputs:
-        result |= _plane_figures(frames, outputs)
+        result |= head_checklist.plane_figures(planes, patients, outputs)
     if "standard" in outputs:
-        result |= _verdict_figures(model, frames, outputs["standard"])
+        result |= head_checklist.pass_rates(model, planes, outputs) | _verdict_against_rule(
+            model, frames, outputs
+        )
         if judged:
             result["verdict_against_yours"] = agreement(
                 [bool(frames[row].passed) for row in judged], outputs["standard"][judged]
@@ -94,7 +153,7 @@ def figures(model: Detector, frames: Sequence[LabelledFrame], outputs: Outputs) 
     return result
 
 
-def _box_figures(model: Detector, matches: Matches, patients: list[str | None]) -> dict[str, Any]:
+def _box_figures(model: HeadChecklist, matches: Matches, patients: list[str | None]) -> dict[str, Any]:
     def means(rows: np.ndarray) -> list[float]:
         drawn = matches.resample(rows)
         return [drawn.mean_ap50(), drawn.mean_ap50_95()]
@@ -122,36 +181,14 @@ def _box_figures(model: Detector, matches: Matches, patients: list[str | None]) 
     }
 
 
-def _plane_figures(frames: Sequence[LabelledFrame], outputs: Outputs) -> dict[str, Any]:
-    truth = np.array([plane_index(frame.plane) for frame in frames])
-    rows = np.flatnonzero(np.isin(truth, BRAIN_PLANES))
-    if len(set(truth[rows])) < len(BRAIN_PLANES):
-        return {}
-    truth, answers = truth[rows], outputs["plane_probabilities"][rows].argmax(axis=1)
-    value, low, high = bootstrap_interval(
-        lambda drawn: plane_f1(truth[drawn], answers[drawn]),
-        [frames[int(row)].patient for row in rows],
-        resamples=200,
-    )
-    return {"plane": {"frames": len(rows), "macro_f1": value, "macro_f1_interval": [low, high]}}
-
-
-def _verdict_figures(
-    model: Detector, frames: Sequence[LabelledFrame], standard: np.ndarray
+def _verdict_against_rule(
+    model: HeadChecklist, frames: Sequence[LabelledFrame], outputs: Outputs
 ) -> dict[str, Any]:
-    planes = np.array([frame.plane or "" for frame in frames])
-    rows = [row for row, plane in enumerate(planes) if plane_index(plane) >= 0]
-    if not rows:
-        return {}
-    result: dict[str, Any] = {
-        "pass_rate": {
-            plane: {"frames": (planes == plane).sum(), "standard": standard[planes == plane].mean()}
-            for plane in sorted(set(planes[rows].tolist()))
-        }
-    }
+    rows = [row for row, frame in enumerate(frames) if plane_index(frame.plane) >= 0]
     names = [{model.classes[label] for label in _labels(model, frame) if label >= 0} for frame in frames]
     # Labels that never box some structure cannot say whether it was there.
-    if set(STRUCTURES) <= set().union(*names):
-        by_rule = [is_standard(PLANES[plane_index(planes[row])], names[row]) for row in rows]
-        result["verdict_against_rule"] = agreement(by_rule, standard[rows])
-    return result
+    if not rows or not set(STRUCTURES) <= set().union(*names):
+        return {}
+    by_rule = [head_checklist.rule_on_labels(frames[row].plane, names[row]) for row in rows]
+    answers = head_checklist.passes(model, outputs, PROTOCOLS["structures"])
+    return {"verdict_against_rule": agreement(by_rule, answers[rows])}

@@ -1,20 +1,20 @@
 """How far the measurements from a head's outline are from a sonographer's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfsono.data.labels import MaskedFrame
 from tfsono.data.labels.fields import is_blank, parse_number
-from tfsono.ellipses import fit_ellipse
+from tfsono.ellipses import fit_ellipse, outlined_ellipse
 from tfsono.errors import InputError
 from tfsono.evaluation.intervals import bootstrap_interval
 from tfsono.evaluation.overlap import dice_summary
 
 
 def measurement_figures(
-    frames: Sequence[MaskedFrame], found: Sequence[np.ndarray], wanted: Sequence[np.ndarray]
+    frames: Sequence[MaskedFrame], found: Mapping[str, Any], wanted: Sequence[np.ndarray]
 ) -> dict[str, Any]:
     """The fitted ellipses' Dice, and their errors in mm on the frames that have a `pixel_size_mm` column.
 
@@ -22,13 +22,14 @@ def measurement_figures(
     the label's mask. A head that gets no ellipse has Dice 0, and is counted as missed.
     """
     filled, errors, patients, missed = [], [], [], 0
-    for frame, mask, truth in zip(frames, found, wanted, strict=True):
-        ellipse, reference = fit_ellipse(mask), fit_ellipse(truth)
-        filled.append(ellipse.filled(mask.shape) if ellipse else np.zeros(mask.shape, bool))
+    for row, (frame, truth) in enumerate(zip(frames, wanted, strict=True)):
+        ellipse = outlined_ellipse({key: values[row] for key, values in found.items()})
+        reference = fit_ellipse(truth)
+        filled.append(ellipse.filled(truth.shape) if ellipse else np.zeros(truth.shape, bool))
         missed += bool(reference and not ellipse)
-        if ellipse and reference and (pixel_mm := _number(frame, "pixel_size_mm")):
+        if ellipse and reference and (pixel_mm := number_in(frame, "pixel_size_mm")):
             reference_mm = np.multiply(reference.lengths, pixel_mm)
-            reference_mm[0] = _number(frame, "hc_mm") or reference_mm[0]
+            reference_mm[0] = number_in(frame, "hc_mm") or reference_mm[0]
             errors.append(np.multiply(ellipse.lengths, pixel_mm) - reference_mm)
             patients.append(frame.patient)
     figures = {
@@ -38,7 +39,7 @@ def measurement_figures(
     return figures | ({"error in mm": _error_table(np.array(errors), patients)} if errors else {})
 
 
-def _number(frame: MaskedFrame, column: str) -> float | None:
+def number_in(frame: MaskedFrame, column: str) -> float | None:
     text = frame.columns.get(column, "")
     try:
         return None if is_blank(text) else parse_number(text, column)

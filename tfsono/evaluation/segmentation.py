@@ -22,9 +22,9 @@ def evaluate(model: UNet, labels: Path, split: str) -> dict[str, Any]:
             raise InputError(f"{labels}: no {split} slice has a mask")
         return figures
     frames = select_if_split(read_masks(labels), split)
-    found = model.predict(read_image(frame.image) for frame in frames)["mask"]
+    found = model.predict(read_image(frame.image) for frame in frames)
     wanted = [read_mask(frame.mask) for frame in frames]
-    figures = {"dice a frame": dice_summary(found, wanted, range(len(frames)))}
+    figures = {"dice a frame": dice_summary(found["mask"], wanted, range(len(frames)))}
     return figures | (measurement_figures(frames, found, wanted) if model.classes == ["head"] else {})
 
 

@@ -22,12 +22,14 @@ from .head.clarity import Clarity as Clarity
 from .head.plane_guard import PlaneGuard as PlaneGuard
 from .head.presence import Presence as Presence
 from .head.priors import AnatomicalPriors as AnatomicalPriors
+from .head.skull import SkullWindow as SkullWindow
 from .head.turned_window import TurnedWindow as TurnedWindow
 from .head.verdict import HeadVerdict as HeadVerdict
 from .image.canvas import FitToCanvas as FitToCanvas
 from .image.contrast import ContrastNormalization as ContrastNormalization
 from .image.diffusion import AnisotropicDiffusion as AnisotropicDiffusion
 from .image.local_contrast import LocalContrast as LocalContrast
+from .image.sampling import Thumbnail as Thumbnail
 from .liver.body import FindBody as FindBody
 from .liver.slice_verdict import SliceVerdict as SliceVerdict
 from .planes.novelty import DecoyLikeness as DecoyLikeness

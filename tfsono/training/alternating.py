@@ -6,7 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfsono.zoo.detection.faster_rcnn import FasterRCNN
+from tfsono.zoo.detection.detector import as_mapping
+from tfsono.zoo.head.detectors import FasterRCNN
 from tfsono.zoo.model import leaf_layers
 
 _PROPOSAL_LOSSES = ("objectness", "proposal")
@@ -30,7 +31,7 @@ def alternate(model: FasterRCNN, run_step: _Step) -> None:
 
     def with_proposals(dataset: tf.data.Dataset) -> tf.data.Dataset:
         return dataset.map(
-            lambda images, targets: ({"images": images, "proposals": regions_of(images)}, targets)
+            lambda images, targets: ({**as_mapping(images), "proposals": regions_of(images)}, targets)
         )
 
     try:

@@ -1,35 +1,41 @@
 """Recipes for the fetal head detectors: the shipped entries, and the published configurations.
 
-`--merge-boxes` adds a second set of boxes on the same frames. `--unlabelled` adds a folder of scans, which
-`transthalamic_frcnn` labels.
+Beside the boxes of `LABELS` they take:
+
+- `--merge-boxes`: more boxes, on the same frames or on others;
+- `--class-labels`: planes, experts' CSP flags, and frames of other organs;
+- `--masks`: heads that sonographers measured, with `hc_mm`, from which the first trimester is learnt;
+- `--unlabelled`: a folder of scans, which `transthalamic_frcnn` labels.
+
+All take their skull finder from `head_unet`.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-import numpy as np
 import tensorflow as tf
 
 from tfsono import zoo
-from tfsono.data.labels import box_classes, plane_index, read_boxes
+from tfsono.data.labels import box_classes, read_boxes, read_classes, read_masks
 from tfsono.data.pipelines import detection_dataset
-from tfsono.evaluation.detection import best_confidence, fit_thresholds, predict_frames
-from tfsono.evaluation.thresholds import fit_standard_plane_odds
 from tfsono.training import head_frames, imagenet
 from tfsono.training.alternating import alternate
 from tfsono.training.folding import transfer
-from tfsono.training.head_close_up import with_close_up
+from tfsono.training.head_calibration import calibrate
+from tfsono.training.head_stream import HeadStream
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
-from tfsono.zoo.detection.detector import Detector
-from tfsono.zoo.detection.fast_rcnn import FastRCNN
-from tfsono.zoo.detection.faster_rcnn import FasterRCNN, FasterRCNNSettings
-from tfsono.zoo.detection.yolov2 import YOLOv2, YOLOv2Settings
+from tfsono.zoo.head import plane_network
+from tfsono.zoo.head.checklist import HeadChecklist
+from tfsono.zoo.head.detectors import FasterRCNN, FastRCNN, YOLOv2
+from tfsono.zoo.head.skull_unet import SkullUNet
 
-_FLAGSHIP = "transthalamic_frcnn"
-_CANVAS = (224, 320)
+Model = TypeVar("Model", bound=HeadChecklist)
+
+_FLAGSHIP, _REAL_TIME = "transthalamic_frcnn", "transthalamic_yolov2"
+_CROP_SIZE = (144, 192)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,33 +47,48 @@ class Schedule:
 
 
 class DetectorTraining:
-    """A job's frames, and the training of a detector on them."""
+    """A job's frames, at up to `max_side` pixels a side, and the training of a detector on them."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, max_side: int = 640) -> None:
         self.job = job
-        self.train, self.val = job.train_and_val(read_boxes)
-        self.classes = list(box_classes(self.train))
+        boxed, self.val = job.train_and_val(read_boxes)
+        self.classes = list(box_classes(boxed))
         for path in job.merge_boxes:
-            self.train = head_frames.merge_annotations(self.train, read_boxes(path))
+            boxed = head_frames.merge_annotations(boxed, job.train_records(read_boxes, path))
         if job.unlabelled:
-            self.train += head_frames.model_labelled(zoo.load(_FLAGSHIP), job.unlabelled)
+            boxed += head_frames.model_labelled(zoo.load(_FLAGSHIP), job.unlabelled)
+        classified = job.train_records(read_classes, job.class_labels) if job.class_labels else []
+        measured = job.train_records(read_masks, job.masks) if job.masks else []
+        # A table without splits is all for training, but for the patients that the boxes keep apart.
+        held_out = {frame.patient for frame in self.val} - {None}
+        classified = [frame for frame in classified if frame.patient not in held_out]
+        rows = read_classes(job.class_labels) if job.class_labels else []
+        self.classified_val = [frame for frame in rows if frame.split == "val"]
+        self.outliner: SkullUNet = zoo.load("head_unet")
+        self.stream = HeadStream(head_frames.gather(boxed, classified, measured), self.outliner, max_side)
 
-    def anchors(self, canvas_size: Any, count: int) -> list[list[float]]:
-        return head_frames.fit_anchors(self.train, canvas_size, count)
+    def build(self, architecture: type[Model], anchor_count: int = 0, **settings: Any) -> Model:
+        """A model for the labels' classes, with `head_unet`'s skull finding and fitted anchors."""
+        model = architecture(classes=self.classes, **settings)
+        if anchor_count:
+            anchors = self.stream.anchors(model.view_size, model.detects_in_crop, anchor_count)
+            model = architecture(classes=self.classes, anchors=anchors, **settings)
+        transfer(self.outliner, model)
+        return model
 
     def fit_stage(
         self,
         schedule: Schedule,
-        model: Detector,
+        model: HeadChecklist,
         prepare: Callable[[tf.data.Dataset], tf.data.Dataset] = lambda dataset: dataset,
         stage: str = "joint",
     ) -> None:
-        stream = partial(
-            head_frames.training_stream, self.train, model.classes, schedule.batch_size, self.job.seed
+        batches = partial(
+            self.stream.batches, model.classes, model.detects_in_crop, schedule.batch_size, self.job.seed
         )
         fit_resumably(
             model,
-            lambda step: prepare(stream(step)),
+            lambda step: prepare(batches(step)),
             steps=self.job.steps or schedule.steps,
             peak_rate=schedule.peak_rate,
             trunk_rate=schedule.trunk_rate,
@@ -75,27 +96,11 @@ class DetectorTraining:
             validation=detection_dataset(self.val, model.classes, augment=False),
         )
 
-    def fit(self, model: Detector, schedule: Schedule, alternating: bool = False) -> Detector:
-        if alternating:
-            alternate(model, partial(self.fit_stage, schedule))
-        else:
-            self.fit_stage(schedule, model)
-        return self.calibrate(model)
-
-    def calibrate(self, model: Detector) -> Detector:
-        """Choose the thresholds, and then the standard plane's odds, on the validation frames."""
-        model = model.copy(standard_odds=1.0)
-        outputs = predict_frames(model, self.val)
-        fit_thresholds(model, self.val, outputs)
-        if "plane_probabilities" not in outputs:
-            return model
-        planes = np.array([plane_index(frame.plane) for frame in self.val])
-        complete = model.verdict.completeness(best_confidence(model, outputs)).numpy() == 1
-        odds = fit_standard_plane_odds(outputs["plane_probabilities"][complete], planes[complete])
-        return model.copy(standard_odds=odds)
+    def calibrate(self, model: Model) -> Model:
+        return calibrate(model, self.val, self.classified_val)
 
 
-def _from_imagenet(model: Detector, frozen_blocks: int = 2) -> Detector:
+def _from_imagenet(model: Model, frozen_blocks: int = 2) -> Model:
     """VGG16's first blocks stay as they are: they hold edges and textures, and are most of a step's cost."""
     imagenet.load_vgg16(model.trunk)
     frozen = tuple(f"trunk_conv{block + 1}_" for block in range(frozen_blocks))
@@ -104,52 +109,26 @@ def _from_imagenet(model: Detector, frozen_blocks: int = 2) -> Detector:
     return model
 
 
-def transthalamic_frcnn(job: Job) -> Detector:
-    run = DetectorTraining(job)
-    model = FasterRCNN(
-        classes=run.classes,
-        canvas_size=_CANVAS,
-        anchors=run.anchors(_CANVAS, 5),
-        neck_width=128,
-        pooling=("max", "align"),
-        region_scale=1.5,
-        head_widths=(256, 256),
-        regions=48,
-        sampled_regions=(24, 40),
-        proposal_width=128,
-        proposal_candidates=300,
-        foreground_iou=0.6,
-        vote=True,
-        max_detections=30,
-    )
-    run.fit_stage(Schedule(2700, 6, 1e-3, 0.1), _from_imagenet(model, frozen_blocks=3))
-    return run.calibrate(with_close_up(model, run.train, job))
+def _rebuilt(model: Model, parts: Sequence[tuple[str, HeadChecklist]] = (), **changes: Any) -> Model:
+    """The same answers from other layers. Each of `parts` names a new part, and where its weights are."""
+    twin = type(model).from_config({**model.get_config(), **changes, "precision": model.precision})
+    transfer(model, twin)
+    for name, source in parts:
+        transfer(source, getattr(twin, name))
+    if model.output_state():
+        twin.trust_plane_head()
+    return twin
 
 
-def transthalamic_fast_rcnn(job: Job) -> Detector:
-    """The flagship without its proposal network. Only the box head moves, to learn looser proposals."""
-    run = DetectorTraining(job)
-    flagship = zoo.load(_FLAGSHIP, run.classes)
-    shared: dict[str, Any] = {
-        field.name: getattr(flagship.settings, field.name)
-        for field in dataclasses.fields(FastRCNN.settings_type)
-    }
-    shared.update(regions=1200, region_iou=0.35)
-    model = FastRCNN(**shared)
-    transfer(flagship, model)
-    for part in (*model.under_plane_head(), model.plane_classifier, model.neck):
-        part.trainable = False
-    return run.fit(model, Schedule(200, 4, 4e-4, 0.0))
-
-
-def transthalamic_yolov2(job: Job) -> Detector:
-    run, canvas_size = DetectorTraining(job), (192, 288)
-    model = YOLOv2(
-        classes=run.classes,
-        trunk="resnet18_short_normed",
-        canvas_size=canvas_size,
-        anchors=run.anchors(canvas_size, 4),
-        overview_width=128,
+def transthalamic_yolov2(job: Job) -> YOLOv2:
+    training = DetectorTraining(job)
+    model = training.build(
+        YOLOv2,
+        anchor_count=4,
+        trunk=f"{plane_network.TRUNK}_normed",
+        canvas_size=(192, 288),
+        crop_size=(128, 176),
+        overview_width=plane_network.OVERVIEW_WIDTH,
         head_width=160,
         head_depth=0,
         passthrough_width=32,
@@ -163,33 +142,87 @@ def transthalamic_yolov2(job: Job) -> Detector:
         max_detections=30,
     )
     imagenet.load_resnet18(model.trunk, freeze_stem=True)
-    run.fit_stage(Schedule(4800, 8, 2e-3, 0.7), model)
-    light = YOLOv2.from_config({**model.get_config(), "trunk": "resnet18_short"})
-    transfer(model, light)
-    return run.calibrate(light)
+    training.fit_stage(Schedule(4000, 16, 2e-3, 0.7), model)
+    return training.calibrate(_rebuilt(model, trunk=plane_network.TRUNK))
 
 
-# The published configurations, each trained on its own. They need a GPU.
+def transthalamic_frcnn(job: Job) -> FasterRCNN:
+    """Its plane and flags are the mean of its own and of `transthalamic_yolov2`'s."""
+    training = DetectorTraining(job)
+    model = training.build(
+        FasterRCNN,
+        anchor_count=5,
+        canvas_size=(224, 320),
+        crop_size=_CROP_SIZE,
+        outline=True,
+        overview_width=128,
+        neck_width=96,
+        pooling=("max", "align"),
+        cells=(5, 5),
+        region_scale=1.5,
+        head_widths=(256, 256),
+        regions=32,
+        sampled_regions=(20, 28),
+        proposal_width=96,
+        proposal_candidates=200,
+        foreground_iou=0.6,
+        candidates_per_class=16,
+        vote=True,
+        max_detections=30,
+    )
+    training.fit_stage(Schedule(2600, 8, 1e-3, 0.1), _from_imagenet(model, frozen_blocks=3))
+    real_time = zoo.load(_REAL_TIME)
+    size = real_time.settings.crop_size
+    return training.calibrate(_rebuilt(model, [("plane_network", real_time)], plane_network_size=size))
+
+
+def transthalamic_fast_rcnn(job: Job) -> FastRCNN:
+    """The flagship without its proposal network. Only the box head moves, to learn looser proposals."""
+    training = DetectorTraining(job)
+    flagship = zoo.load(_FLAGSHIP, training.classes)
+    shared: dict[str, Any] = {
+        field.name: getattr(flagship.settings, field.name)
+        for field in dataclasses.fields(FastRCNN.settings_type)
+    }
+    shared.update(regions=1200, region_iou=0.35, candidates_per_class=50)
+    model = FastRCNN(**shared)
+    transfer(flagship, model)
+    model.freeze_for_tuning()
+    model.plane_classifier.trainable = model.neck.trainable = False
+    training.fit_stage(Schedule(200, 4, 4e-4, 0.0), model)
+    return training.calibrate(model)
+
+
+# The published configurations, each trained on its own. They find boxes in the whole frame, and need a GPU.
 
 _PUBLISHED = Schedule(20_000, 2, 1e-4, 0.3)
+_PUBLISHED_SIDE_PX = 960
+_WITH_CHECKLIST: dict[str, Any] = {"crop_size": (160, 224), "view": "frame", "outline": True}
 
 
-def faster_rcnn(job: Job, alternating: bool = False) -> Detector:
-    run = DetectorTraining(job)
-    model = FasterRCNN(classes=run.classes, anchors=run.anchors(FasterRCNNSettings.canvas_size, 9))
-    return run.fit(_from_imagenet(model), _PUBLISHED, alternating)
+def faster_rcnn(job: Job, alternating: bool = False) -> FasterRCNN:
+    training = DetectorTraining(job, _PUBLISHED_SIDE_PX)
+    model = _from_imagenet(training.build(FasterRCNN, anchor_count=9, **_WITH_CHECKLIST))
+    if alternating:
+        alternate(model, partial(training.fit_stage, _PUBLISHED))
+    else:
+        training.fit_stage(_PUBLISHED, model)
+    return training.calibrate(model)
 
 
 faster_rcnn_alternating = partial(faster_rcnn, alternating=True)
 
 
-def fast_rcnn(job: Job) -> Detector:
-    run = DetectorTraining(job)
-    return run.fit(_from_imagenet(FastRCNN(classes=run.classes)), _PUBLISHED)
+def fast_rcnn(job: Job) -> FastRCNN:
+    training = DetectorTraining(job, _PUBLISHED_SIDE_PX)
+    model = _from_imagenet(training.build(FastRCNN, **_WITH_CHECKLIST))
+    training.fit_stage(_PUBLISHED, model)
+    return training.calibrate(model)
 
 
-def yolov2(job: Job) -> Detector:
+def yolov2(job: Job) -> YOLOv2:
     """From random weights: timm has no Darknet-19."""
-    run = DetectorTraining(job)
-    model = YOLOv2(classes=run.classes, anchors=run.anchors(YOLOv2Settings.canvas_size, 5))
-    return run.fit(model, Schedule(20_000, 16, 1e-3, 1.0))
+    training = DetectorTraining(job)
+    model = training.build(YOLOv2, anchor_count=5, **_WITH_CHECKLIST)
+    training.fit_stage(Schedule(20_000, 16, 1e-3, 1.0), model)
+    return training.calibrate(model)

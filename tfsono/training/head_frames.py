@@ -1,23 +1,68 @@
-"""The labelled frames that the fetal head detectors learn from, and the stream made of them."""
+"""The labelled frames that the fetal head detectors learn from, gathered from several label files."""
 
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
-from sklearn.cluster import KMeans
 
 from tfsono import boxes as box_ops
-from tfsono.data.labels import LabelledFrame
-from tfsono.data.pipelines import detection_dataset
+from tfsono.anatomy import BRAIN_PLANES, MEASURING_PLANE, PLANES, shows_head
+from tfsono.data.labels import ClassifiedFrame, LabelledFrame, MaskedFrame, plane_index
 from tfsono.data.readers import Failure, list_inputs, read_image
 from tfsono.errors import InputError
-from tfsono.zoo.detection.detector import Detector
+from tfsono.evaluation.head_measurements import number_in
+from tfsono.protocols import FIRST_TRIMESTER_HC_MM
+from tfsono.zoo.head.grading import HeadGrading
 
 _SAME_OBJECT_IOU = 0.3
 _SURE_OF_PLANE = 0.7
-_BOXED_FRAME_REPEATS = 3  # frames with no structure are learnt quickly
+
+
+@dataclasses.dataclass(frozen=True)
+class HeadFrame:
+    """A frame with its boxes, the index of its plane, and its `FLAGS`. What is not known is -1."""
+
+    boxed: LabelledFrame
+    plane: int = -1
+    head: int = -1
+    first_trimester: int = -1
+    clear_csp: int = -1
+
+
+def gather(
+    boxed: Sequence[LabelledFrame], classified: Sequence[ClassifiedFrame], measured: Sequence[MaskedFrame]
+) -> list[HeadFrame]:
+    """One record for each image whose boxes are known: it is in `boxed`, or it can show no structure.
+
+    `classified` gives planes, experts' CSP flags and other organs. `measured` are heads that sonographers
+    measured, so of one of the two measuring planes, unless `hc_mm` puts them in the first trimester.
+    """
+    frames = {frame.image.resolve(): _described(frame, frame.plane) for frame in boxed}
+
+    def boxes_of(record: ClassifiedFrame | MaskedFrame, has_none: bool) -> LabelledFrame | None:
+        if known := frames.get(record.image.resolve()):
+            return known.boxed
+        return LabelledFrame(record.image, record.size, np.zeros((0, 4)), ()) if has_none else None
+
+    for one in classified:
+        if boxes := boxes_of(one, not shows_head(one.label)):
+            frames[one.image.resolve()] = _described(boxes, one.label, one.csp)
+    for head in measured:
+        is_early = (number_in(head, "hc_mm") or FIRST_TRIMESTER_HC_MM) < FIRST_TRIMESTER_HC_MM
+        if boxes := boxes_of(head, is_early):
+            plane = -1 if is_early else MEASURING_PLANE
+            frames[head.image.resolve()] = HeadFrame(boxes, plane, 1, int(is_early))
+    return list(frames.values())
+
+
+def _described(boxed: LabelledFrame, label: str | None, csp: bool | None = None) -> HeadFrame:
+    plane = plane_index(label)
+    if label and not shows_head(label) and plane not in BRAIN_PLANES and not boxed.names:
+        return HeadFrame(boxed, PLANES.index("other"), head=0)
+    if not (label or boxed.names):
+        return HeadFrame(boxed)
+    return HeadFrame(boxed, plane, 1, 0, -1 if csp is None else int(csp))
 
 
 def merge_annotations(
@@ -25,7 +70,8 @@ def merge_annotations(
 ) -> list[LabelledFrame]:
     """`frames`, with another set of boxes on the same images merged in, for the classes that `frames` has.
 
-    Where both sets box the same object the boxes are averaged; where they disagree the other set wins.
+    Where both sets box the same object the boxes are averaged; where they disagree the other set wins. A set
+    that boxes every class also adds its other images.
     """
     classes = {name for frame in frames for name in frame.names}
     other_by_image = {other.image.resolve(): other for other in others}
@@ -46,10 +92,13 @@ def merge_annotations(
             frame, names=tuple(name for name, _ in rows), boxes=boxes, crowd=(False,) * len(rows)
         )
 
-    return [merged(frame) for frame in frames]
+    known = {frame.image.resolve() for frame in frames}
+    is_complete = classes <= {name for other in others for name in other.names}
+    added = [other for image, other in other_by_image.items() if is_complete and image not in known]
+    return [*map(merged, frames), *added]
 
 
-def model_labelled(teacher: Detector, folder: Path) -> list[LabelledFrame]:
+def model_labelled(teacher: HeadGrading, folder: Path) -> list[LabelledFrame]:
     """The folder's stills, with what `teacher` finds in them, and the plane where it is sure."""
     frames = []
     for source in list_inputs(folder):
@@ -63,27 +112,3 @@ def model_labelled(teacher: Detector, folder: Path) -> list[LabelledFrame]:
         plane = teacher.planes[probabilities.argmax()] if probabilities.max() >= _SURE_OF_PLANE else None
         frames.append(LabelledFrame(Path(source.name), image.shape, out["boxes"][found], names, plane=plane))
     return frames
-
-
-def fit_anchors(frames: Sequence[LabelledFrame], canvas_size: Sequence[int], count: int) -> list[list[float]]:
-    """`count` typical `(width, height)` of the boxes on the canvas, smallest first: k-means on log sizes."""
-    sizes = np.vstack(
-        [box_ops.sizes(frame.boxes) * np.divide(canvas_size, frame.size)[::-1] for frame in frames]
-    )
-    clusters = KMeans(min(count, len(sizes)), n_init=4, random_state=0).fit(np.log(sizes))
-    return sorted(np.exp(clusters.cluster_centers_).round(1).tolist(), key=np.prod)
-
-
-def training_stream(
-    frames: Sequence[LabelledFrame], classes: Sequence[str], batch_size: int, seed: int, start_batch: int
-) -> tf.data.Dataset:
-    """Endless augmented batches."""
-    weighted = [frame for frame in frames for _ in range(_BOXED_FRAME_REPEATS if frame.names else 1)]
-    batches = detection_dataset(
-        weighted, classes, batch_size=batch_size, seed=seed, repeat=True, start_batch=start_batch
-    )
-    # A model trims black borders, which undoes zooming out. Two lit corners in every other frame stop
-    # the trim, as a screen's lettering does, so that small heads are seen too.
-    marks = np.zeros((batch_size, *batches.element_spec[0].shape[1:]), np.uint8)
-    marks[::2, 0, 0] = marks[::2, -1, -1] = 128
-    return batches.map(lambda images, targets: (tf.maximum(images, marks), targets))

@@ -1,84 +1,126 @@
 """The recipe for `head_unet`."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 import tensorflow as tf
 
-from tfsono.anatomy import PLANES
-from tfsono.data.augment import Augmentation
-from tfsono.data.labels import ClassifiedFrame, MaskedFrame, read_classes, read_masks
-from tfsono.data.options import DatasetOptions
-from tfsono.data.pipelines import classification_dataset, segmentation_dataset
+from tfsono import zoo
+from tfsono.anatomy import shows_head
+from tfsono.data.augment import warp_image
+from tfsono.data.labels import ClassifiedFrame, read_classes, read_mask, read_masks
+from tfsono.data.readers import read_image
+from tfsono.data.stream import batch_stream
+from tfsono.ellipses import Ellipse, fit_ellipse
 from tfsono.errors import InputError
-from tfsono.training.logistic import fit_logistic
+from tfsono.training import imagenet
+from tfsono.training.head_augment import APPEARANCE, no_anatomy, spoilt
+from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
-from tfsono.training.segmenters import train_unet
-from tfsono.zoo.segmentation.unet import UNet
+from tfsono.zoo.head.skull_unet import SkullUNet
 
-_STEPS = 2200
-_AUGMENTATION = Augmentation(rotation_degrees=25, zoom=(0.8, 1.15), stretch=0.12, shift=0.08)
-_HEAD_LABELS = (*PLANES[:3], "brain_other", "brain", "head")
-_PRESENCE_MASKED_FRAMES = 300
+_STEPS, _BATCH_SIZE = 3200, 16
+_SIZE = (320, 448)  # of a training frame; a typical head is still larger there than in the U-Net's crop
+# Shares of the stream: annotated heads, model-labelled heads, other organs, and generated pictures.
+_SHARES = np.array([0.47, 0.27, 0.18, 0.08])
+_USUAL = dataclasses.replace(APPEARANCE, rotation_degrees=22, zoom=(0.75, 1.25), stretch=0.15, shift=0.1)
+_POSES = (
+    *[_USUAL] * 6,
+    *[dataclasses.replace(_USUAL, rotation_degrees=90)] * 2,
+    *[dataclasses.replace(_USUAL, rotation_degrees=45, zoom=(0.25, 0.75), shift=0.2)] * 2,
+)
 
 
-def head_unet(job: Job) -> UNet:
-    """Learns from frames with filled skull masks.
+class Example(NamedTuple):
+    image: np.ndarray
+    skull: Ellipse | None
+    is_head: bool
 
-    From `--class-labels` it learns to tell a head from other round things. The three head
-    planes, `brain_other`, `brain` and `head` are heads, and every other class is none.
+
+def head_unet(job: Job) -> SkullUNet:
+    """Learns from frames with filled skull masks, and from `--class-labels` what else there is.
+
+    Of those, the three head planes, `brain_other`, `brain` and `head` are heads, which the shipped
+    `head_unet` outlines. Every other class is no head.
     """
-    train = job.train_and_val(read_masks)[0]
+    annotated = []
+    for frame in job.train_and_val(read_masks)[0]:
+        mask = read_mask(frame.mask)
+        annotated.append(_example(read_image(frame.image), fit_ellipse(mask), bool(mask.any())))
     classified = job.train_records(read_classes, job.class_labels) if job.class_labels else []
-    if classified and all(_shows_head(frame) for frame in classified):
+    others = [_example(read_image(one.image), None, False) for one in classified if not shows_head(one.label)]
+    if classified and not others:
         raise InputError(f"{job.class_labels}: every frame shows a head; some must show something else")
+    groups = [annotated, _model_labelled([one for one in classified if shows_head(one.label)]), others]
 
-    def batches_from(step: int) -> tf.data.Dataset:
-        return segmentation_dataset(
-            train, batch_size=8, augment=_AUGMENTATION, seed=job.seed, repeat=True, start_batch=step
-        )
-
-    settings = {"classes": ["head"], "view": "close_up", "mirror": True, "widths": (128, 96, 64, 32)}
-    model = train_unet(job, batches_from, _STEPS, name="head_unet", **settings)
-    if classified:
-        _fit_presence(model, train, classified, job.seed)
+    model = SkullUNet(name="head_unet")
+    for network in (model.network, model.skull_finder.network):
+        imagenet.load_resnet18(network)
+        network.get_layer("trunk_conv1").trainable = False
+    fit_resumably(
+        model,
+        lambda step: _stream(groups, job.seed, step),
+        steps=job.steps or _STEPS,
+        peak_rate=1.2e-3,
+        trunk_rate=0.3,
+        checkpoint=job.checkpoint("skull"),
+    )
     return model
 
 
-def _shows_head(frame: ClassifiedFrame) -> bool:
-    return frame.label.casefold() in _HEAD_LABELS
-
-
-def _fit_presence(
-    model: UNet, masked: Sequence[MaskedFrame], classified: Sequence[ClassifiedFrame], seed: int
-) -> None:
-    """Fit the layer that says whether the outlined thing is a head, on the finished network's features."""
-    unmirrored = model.copy(mirror=False)  # half the work, and nearly the same features
-    describe = tf.function(
-        lambda images: unmirrored.last_pass(images).features,
-        input_signature=[model.input_signature()],
-        autograph=False,
+def _example(image: np.ndarray, skull: Ellipse | None, is_head: bool) -> Example:
+    """The frame, fitted into the middle of `_SIZE`."""
+    size = np.maximum(np.rint(np.multiply(image.shape, np.divide(_SIZE, image.shape).min())), 1).astype(int)
+    before = (_SIZE - size) // 2
+    fitted = np.pad(
+        cv2.resize(image, size[::-1], interpolation=cv2.INTER_AREA),
+        np.stack([before, _SIZE - size - before], 1),
     )
-    names = ("no head", "head")
-    frames = [
-        dataclasses.replace(frame, label=names[_shows_head(frame)], declared_classes=names)
-        for frame in classified
-    ]
-    chosen = masked[:: -(-len(masked) // _PRESENCE_MASKED_FRAMES)]
-    options: DatasetOptions = {"batch_size": 8, "augment": _AUGMENTATION, "seed": seed, "split": "all"}
-    batches = [
-        *classification_dataset(frames, names, absent_ok=True, **options),
-        *((images, np.any(masks, (1, 2, 3))) for images, masks in segmentation_dataset(chosen, **options)),
-        *((images, np.zeros(len(images))) for images in _non_scans(np.random.default_rng(seed))),
-    ]
-    features = np.concatenate([describe(images) for images, _ in batches])
-    is_head = np.concatenate([labels for _, labels in batches]) > 0
-    model.presence.set_weights(fit_logistic(features, is_head, cost=0.1, iterations=500))
+    warp = np.column_stack([np.diag((size / image.shape)[::-1]), before[::-1]])
+    return Example(fitted, skull and skull.warped(warp), is_head)
 
 
-def _non_scans(rng: np.random.Generator) -> Iterable[np.ndarray]:
-    """Flat frames, and noise of every grain."""
-    for cells in (1, 2, 4, 8, 16, 32, 64, 256):
-        noise = tf.image.resize(rng.uniform(0, 255, (6, cells, cells, 1)), (256, 320), "bicubic").numpy()
-        yield np.clip(noise * np.linspace(0, 1, 6)[:, None, None, None], 0, 255).astype(np.uint8)
+def _model_labelled(heads: Sequence[ClassifiedFrame]) -> list[Example]:
+    if not heads:
+        return []
+    teacher = zoo.load("head_unet")
+    images = (read_image(frame.image) for frame in heads)
+    return [_example(image, fit_ellipse(teacher.predict(image)["mask"][0]), True) for image in images]
+
+
+def _stream(groups: Sequence[Sequence[Example]], seed: int, start_batch: int) -> tf.data.Dataset:
+    shares = _SHARES * [*map(bool, groups), True]
+    backgrounds = groups[2]
+
+    def draw(_: int, rng: np.random.Generator) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        kind = rng.choice(len(shares), p=shares / shares.sum())
+        group = groups[kind % len(groups)]
+        image, skull, is_head = group[int(rng.integers(len(group)))]
+        if kind == len(groups):
+            image, skull, is_head = no_anatomy(image, rng), None, False
+        pose = _POSES[rng.integers(len(_POSES))]
+        warp = pose.draw_warp(_SIZE, rng)
+        moved, skull = warp_image(image, warp), skull and skull.warped(warp)
+        if pose.zoom[1] < 1:  # the model trims black borders, which would make a small head large again
+            moved[0, 0] = moved[-1, -1] = 255
+            if backgrounds and rng.random() < 0.6:
+                around = warp_image(np.full(_SIZE, 255, np.uint8), warp) < 255
+                moved[around] = backgrounds[int(rng.integers(len(backgrounds)))].image[around]
+        moved = APPEARANCE.change_appearance(spoilt(moved, skull, rng, 0.05), rng, skull)
+        return moved[..., None], {
+            "skull": np.array(skull or (0,) * 5, np.float32),
+            "head": np.array(is_head, np.float32),
+        }
+
+    return batch_stream(
+        draw,
+        _BATCH_SIZE,
+        batch_size=_BATCH_SIZE,
+        shuffle=False,
+        seed=seed,
+        repeat=True,
+        start_batch=start_batch,
+    )

@@ -27,7 +27,18 @@ MODEL_FILE = "model.tflite"
 DESCRIPTION_FILE = "tfsono.json"
 DESCRIPTION_VERSION = 1
 # What an export keeps of its model, where the model has it.
-ATTRIBUTES = ("name", "task", "classes", "planes", "thresholds", "verdicts", "cutoff")
+ATTRIBUTES = (
+    "name",
+    "task",
+    "classes",
+    "planes",
+    "thresholds",
+    "finds_skull",
+    "criteria",
+    "measures",
+    "verdicts",
+    "cutoff",
+)
 _MAX_DESCRIPTION_BYTES = 2**20
 _MAX_THREADS = 8  # one frame gives more of them no work
 _FIRST_SIZE = (480, 640)
@@ -75,6 +86,7 @@ class ExportedModel:
     """
 
     name = "export"
+    finds_skull = False
     task: str | None = None
     classes: list[str] | None = None
 

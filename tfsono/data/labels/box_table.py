@@ -48,12 +48,17 @@ def read_box_table(reading: Reading, path: Path) -> BoxLabels:
     return BoxLabels(list(entries.values()))
 
 
+def has_box_columns(header: dict[str, str]) -> bool:
+    places = (name for choices in _LAYOUTS.values() for names in choices[:2] for name in names)
+    return bool(find_name(header, places))
+
+
 def _find_layout(header: dict[str, str]) -> tuple[str, list[str]]:
     for layout, choices in _LAYOUTS.items():
         columns = [column for names in choices if (column := find_name(header, names))]
         if len(columns) == 4:
             return layout, columns
-    if find_name(header, (name for choices in _LAYOUTS.values() for names in choices[:2] for name in names)):
+    if has_box_columns(header):
         raise InputError("has only some of the columns xmin, ymin, xmax, ymax; or x, y, width, height")
     return "", []
 

@@ -1,4 +1,4 @@
-"""From detections and plane to score, verdict and quality."""
+"""From detections and plane to the count of structures, and the frame's quality."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,21 +6,21 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfsono.anatomy import DEFAULT_PASS_MARK, REQUIRED_STRUCTURES, STANDARD_PLANE, STRUCTURES
+from tfsono.anatomy import REQUIRED_STRUCTURES, STANDARD_PLANE, STRUCTURES
 from tfsono.layers.base import Float32Layer, register
+from tfsono.protocols import Protocol, choose_protocol
 
 
 @register
 class HeadVerdict(Float32Layer):
-    """Counts the structures found, and decides whether a frame is a standard transthalamic plane.
+    """Counts the structures found, and judges a frame by a protocol.
 
-    A class is found when its best detection reaches its entry in `thresholds`. A frame is standard when
-    its likeliest plane is transthalamic, T and CSP are found, and the count reaches the pass mark.
-    `quality` is the product of that plane's probability, the five structures' mean confidence, and clarity.
+    A class is found when its best detection reaches its entry in `thresholds`. `quality` is the product of
+    the transthalamic plane's probability, the five structures' mean confidence, and clarity.
 
     Call: each class's best confidence `(batch, classes)`, plane probabilities or None, and clarity
     `(batch,)` give `score`, `standard` and `quality`. Without the plane there is only `score`, and
-    without the five structures nothing.
+    without the five structures nothing. `checklist` says whether the criteria that need the skull hold.
     """
 
     def __init__(self, classes: Sequence[str], **kwargs: Any) -> None:
@@ -34,35 +34,52 @@ class HeadVerdict(Float32Layer):
         )
         self.built = True
 
-    def _of(self, values: tf.Tensor, names: Sequence[str]) -> tf.Tensor:
+    @property
+    def has_structures(self) -> bool:
+        return set(STRUCTURES) <= set(self.classes)
+
+    def of(self, values: tf.Tensor, names: Sequence[str]) -> tf.Tensor:
+        """The columns of these classes."""
         return tf.gather(values, [self.classes.index(name) for name in names], axis=1)
 
-    def completeness(self, confidence: tf.Tensor) -> tf.Tensor:
-        """1 where the structures meet the default rule; 0 where one it needs is under half its threshold."""
-        if not set(STRUCTURES) <= set(self.classes):
+    def completeness(self, confidence: tf.Tensor, pass_mark: int) -> tf.Tensor:
+        """1 where T, CSP and `pass_mark` structures are found; 0 where one is under half its threshold."""
+        if not self.has_structures:
             return tf.zeros_like(confidence[:, 0])
         found = tf.clip_by_value(2 * confidence / tf.maximum(self.thresholds, 1e-6) - 1, 0.0, 1.0)
-        best = tf.math.top_k(self._of(found, STRUCTURES), DEFAULT_PASS_MARK).values
-        return tf.reduce_min(tf.concat([best, self._of(found, REQUIRED_STRUCTURES)], axis=1), axis=1)
+        needed = [self.of(found, REQUIRED_STRUCTURES)]
+        if pass_mark:
+            needed.append(tf.math.top_k(self.of(found, STRUCTURES), pass_mark).values)
+        return tf.reduce_min(tf.concat(needed, axis=1), axis=1)
+
+    def found(self, confidence: tf.Tensor) -> dict[str, tf.Tensor]:
+        return dict(zip(self.classes, tf.unstack(confidence >= self.thresholds, axis=1), strict=True))
+
+    def anatomy_criteria(
+        self, confidence: tf.Tensor, plane_probabilities: tf.Tensor, protocol: Protocol
+    ) -> dict[str, tf.Tensor]:
+        plane = tf.argmax(plane_probabilities, axis=1, output_type=tf.int32)
+        return protocol.anatomy_criteria(plane, self.found(confidence))
 
     def call(
         self,
         confidence: tf.Tensor,
         plane_probabilities: tf.Tensor | None,
         clarity: tf.Tensor,
-        pass_mark: int | tf.Tensor = DEFAULT_PASS_MARK,
+        pass_mark: int | None = None,
+        protocol: str | Protocol = "structures",
+        checklist: dict[str, tf.Tensor] | None = None,
     ) -> dict[str, tf.Tensor]:
-        if not set(STRUCTURES) <= set(self.classes):
+        if not self.has_structures:
             return {}
-        found = tf.cast(confidence >= self.thresholds, tf.int32)
-        score = tf.reduce_sum(self._of(found, STRUCTURES), axis=1)
+        score = tf.reduce_sum(self.of(tf.cast(confidence >= self.thresholds, tf.int32), STRUCTURES), axis=1)
         if plane_probabilities is None:
             return {"score": score}
-        right_plane = tf.argmax(plane_probabilities, axis=1, output_type=tf.int32) == STANDARD_PLANE
-        has_required = tf.reduce_min(self._of(found, REQUIRED_STRUCTURES), axis=1) > 0
-        visibility = tf.reduce_mean(self._of(confidence, STRUCTURES), axis=1)
+        protocol = choose_protocol(protocol, pass_mark, finds_skull=checklist is not None)
+        holds = self.anatomy_criteria(confidence, plane_probabilities, protocol) | dict(checklist or {})
+        visibility = tf.reduce_mean(self.of(confidence, STRUCTURES), axis=1)
         return {
             "score": score,
-            "standard": right_plane & has_required & (score >= pass_mark),
+            "standard": protocol.is_met(holds, score),
             "quality": plane_probabilities[:, STANDARD_PLANE] * visibility * clarity,
         }

@@ -46,11 +46,13 @@ TRUNKS = {
     "darknet19": Trunk(_darknet19, 32),
     "resnet18_short": Trunk(lambda x: resnet_stages(x, (1, 2, 2), batch_norm=False), 16),
     "resnet18_short_normed": Trunk(lambda x: resnet_stages(x, (1, 2, 2)), 16),  # learns better; slower
+    "resnet18_slim": Trunk(lambda x: resnet_stages(x, (1, 1, 2), batch_norm=False), 16),
+    "resnet18_slim_normed": Trunk(lambda x: resnet_stages(x, (1, 1, 2)), 16),
     # For trying a pipeline out in seconds.
     "vgg_tiny": Trunk(lambda x: _vgg(x, (8, 16, 32, 32, 32), (1, 1, 1, 1, 1)), 16),
 }
 
 
-def build_trunk(name: str, size: tuple[int | None, int | None]) -> keras.Model:
+def build_trunk(name: str, size: Sequence[int | None]) -> keras.Model:
     canvas = keras.Input((*size, 1))
     return keras.Model(canvas, TRUNKS[name].stages(canvas)[-2:], name="trunk")

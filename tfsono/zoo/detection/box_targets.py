@@ -1,6 +1,6 @@
 """The dictionaries of boxes that `fit` accepts, brought to one form."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -9,8 +9,8 @@ from tfsono import boxes as box_ops
 from tfsono.errors import InputError
 
 
-def dense_targets(targets: Any, class_count: int) -> dict[str, tf.Tensor]:
-    """`boxes` (xyxy), `labels` (-1 for padding) and `plane` (-1 for none), dense and checked.
+def dense_targets(targets: Any, class_count: int, frame_keys: Sequence[str] = ()) -> dict[str, tf.Tensor]:
+    """`boxes` (xyxy) and `labels` (-1 for padding), dense and checked, with any of `frame_keys`.
 
     Takes tfsono's and Keras 3's dictionaries, and KerasCV's with `classes` for `labels`; ragged or padded.
     """
@@ -33,5 +33,5 @@ def dense_targets(targets: Any, class_count: int) -> dict[str, tf.Tensor]:
         tf.size(unusable) == 0, ["boxes must be xyxy with an area; see (frame, box):", unusable]
     )
     tf.debugging.assert_less(labels, class_count, "a label is past the end of `model.classes`")
-    plane = tf.cast(targets["plane"], tf.int32) if "plane" in targets else tf.fill(tf.shape(labels)[:1], -1)
-    return {"boxes": boxes, "labels": labels, "plane": plane}
+    of_frames = {key: tf.cast(targets[key], tf.int32) for key in frame_keys if key in targets}
+    return {"boxes": boxes, "labels": labels, **of_frames}

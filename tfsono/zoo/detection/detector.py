@@ -2,22 +2,19 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from tfsono import boxes as box_ops
 from tfsono import layers
-from tfsono.anatomy import DEFAULT_PASS_MARK, PLANES, STANDARD_PLANE, STRUCTURES
 from tfsono.errors import InputError
 from tfsono.zoo.backbones.trunks import TRUNKS, build_trunk
 from tfsono.zoo.core.precision import precision_scope
 from tfsono.zoo.detection.box_targets import dense_targets
 from tfsono.zoo.detection.map_metric import BinnedMeanAveragePrecision
-from tfsono.zoo.head.close_up import CloseUp
-from tfsono.zoo.head.plane_head import build_overview, build_plane_classifier
+from tfsono.zoo.detection.overview import build_overview
 from tfsono.zoo.model import Settings, ZooModel, leaf_layers
 
 _MIN_CONFIDENCE = 1e-3  # weaker detections are noise, and would only pad the output
@@ -25,17 +22,23 @@ _MIN_CONFIDENCE = 1e-3  # weaker detections are noise, and would only pad the ou
 
 @dataclasses.dataclass(frozen=True)
 class DetectorSettings(Settings):
-    classes: Sequence[str] = STRUCTURES
     trunk: str = "vgg16"
-    canvas_size: Sequence[int] = (720, 960)  # height and width that the trunk sees
+    canvas_size: Sequence[int] = (720, 960)  # height and width that a whole frame is resized to
     overview_width: int = 256
-    close_up_size: Sequence[int] = ()  # of a window on the head, which the plane head then sees too
     suppression_iou: float = 0.3
     candidates_per_class: int = 100
     max_detections: int = 100
-    vote: bool = False  # average each detection with its near twins
-    priors: bool = True
-    standard_odds: float = 1.0  # favours the transthalamic plane in frames that show its structures
+    vote: bool = False  # box voting
+
+
+class NetworkInput(NamedTuple):
+    """What the trunk sees. `placement` carries boxes `to_canvas` and `to_frame`."""
+
+    canvas: tf.Tensor
+    placement: Any
+    proposals: tf.Tensor | None  # the caller's, on the canvas
+    frame_size: tf.Tensor  # height and width
+    scene: Any = None  # what a subclass found out while it chose the canvas
 
 
 class Features(NamedTuple):
@@ -45,25 +48,23 @@ class Features(NamedTuple):
     summary: tf.Tensor
 
 
-def _as_mapping(inputs: Any) -> Mapping[str, Any]:
+def as_mapping(inputs: Any) -> Mapping[str, Any]:
     return inputs if isinstance(inputs, Mapping) else {"images": inputs}
 
 
 class Detector(ZooModel):
-    """A detector with a plane head and the verdict.
+    """Finds boxes of any classes.
 
-    Call: uint8 `(batch, height, width, 1 or 3)` gives
-
-    - `boxes` `(batch, n, 4)`, xyxy in the input's pixels; `labels` `(batch, n)` into `classes`, -1 as
-      padding; `confidence` `(batch, n)`, best first; `num_detections`;
-    - `plane_probabilities` `(batch, 4)` over `planes`, while the plane head can be trusted;
-    - `score`, `standard` and `quality`: see `HeadVerdict`.
+    Call: uint8 `(batch, height, width, 1 or 3)` gives `boxes` `(batch, n, 4)`, xyxy in the input's pixels;
+    `labels` `(batch, n)` into `classes`, -1 as padding; `confidence` `(batch, n)`, best first; and
+    `num_detections`.
     """
 
     task = "detection"
-    planes = PLANES
     no_target = -1
     validation_metrics = ("map50",)
+    input_keys: ClassVar[tuple[str, ...]] = ("images", "proposals")
+    frame_targets: ClassVar[tuple[str, ...]] = ()  # keys of the targets that label a whole frame
 
     def create_layers(self) -> None:
         settings = self.settings
@@ -74,23 +75,28 @@ class Detector(ZooModel):
         with precision_scope(self.precision):
             self.trunk = build_trunk(settings.trunk, self.trunk_input_size())
             self.overview = build_overview(self.trunk.outputs[1].shape[1:], settings.overview_width)
-        summary_width = self.overview.outputs[1].shape[1]
-        if settings.close_up_size:
-            maps = (self.trunk.outputs[1], self.overview.outputs[0])
-            self.close_up = CloseUp(settings.close_up_size, maps, self.precision)
-            summary_width += self.close_up.network.output.shape[1]
-        self.plane_classifier = build_plane_classifier(summary_width)
-        self.plane_guard = layers.PlaneGuard(name="plane_guard")
+        self.create_frame_heads()
         self.suppress = layers.NonMaxSuppression(
             settings.suppression_iou, settings.candidates_per_class, settings.vote
         )
-        self.priors = layers.AnatomicalPriors(self.classes)
-        self.clarity = layers.Clarity()
-        self.verdict = layers.HeadVerdict(self.classes, name="verdict")
         self.map_metric = BinnedMeanAveragePrecision(len(self.classes))
 
-    def trunk_input_size(self) -> tuple[int | None, int | None]:
+    def create_frame_heads(self) -> None:
+        """Make the layers that judge a whole frame. Saved files list their weights before the boxes'."""
+
+    @property
+    def view_size(self) -> tuple[int, ...]:
+        """The height and width of the canvas on which boxes are found."""
         return tuple(self.settings.canvas_size)
+
+    def trunk_input_size(self) -> Sequence[int | None]:
+        return self.view_size
+
+    def feature_inputs(self, size: Sequence[int | None]) -> list[keras.KerasTensor]:
+        """Inputs like the fine, coarse and context maps of a canvas of this size."""
+        fine, coarse = self.trunk.compute_output_shape((None, *size, 1))
+        shapes = (fine, coarse, self.overview.compute_output_shape(coarse)[0])
+        return [keras.Input(shape[1:], dtype=self.trunk.outputs[0].dtype) for shape in shapes]
 
     def training_canvas(self, canvas: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return canvas, boxes
@@ -110,88 +116,65 @@ class Detector(ZooModel):
         """Each frame's loss terms, given the true boxes on the canvas."""
         raise NotImplementedError
 
-    @property
-    def thresholds(self) -> np.ndarray:
-        """The confidence from which each class counts as found. Assign to it to change them."""
-        return self.verdict.thresholds.numpy()
-
-    @thresholds.setter
-    def thresholds(self, values: Sequence[float] | np.ndarray) -> None:
-        self.verdict.thresholds.assign(np.asarray(values, np.float32))
-
-    def output_state(self) -> bool:
-        """Whether the plane head can be trusted."""
-        with tf.init_scope():
-            return bool(self.plane_guard.trusted.numpy())
-
-    def under_plane_head(self) -> list[keras.Model]:
-        """The networks whose features the plane head reads."""
-        return [self.trunk, self.overview, *([self.close_up] if self.settings.close_up_size else [])]
+    def frame_losses(
+        self, seen: NetworkInput, features: Features, targets: dict[str, tf.Tensor], training: bool
+    ) -> dict[str, tf.Tensor]:
+        """The loss terms of what `create_frame_heads` made."""
+        return {}
 
     def freeze_for_tuning(self) -> None:
-        # With these frozen the plane head cannot go stale, whatever labels the user has.
-        for part in self.under_plane_head():
-            part.trainable = False
+        self.trunk.trainable = self.overview.trainable = False
         # A few frames a batch give worse statistics than those that the model has.
         for _, layer in leaf_layers(self):
             if isinstance(layer, keras.layers.BatchNormalization):
                 layer.trainable = False
 
-    def _look(self, inputs: Any) -> tuple[tf.Tensor, Any, tf.Tensor | None]:
-        """The canvas, each frame's place on it, and the caller's proposals there."""
-        given = _as_mapping(inputs)
-        canvas, placement = self.fit_to_canvas(given["images"])
-        return canvas, placement, placement.to_canvas(given["proposals"]) if "proposals" in given else None
+    def choose_canvas(self, inputs: Mapping[str, Any], training: bool) -> tuple[tf.Tensor, Any, Any]:
+        """The `canvas`, `placement` and `scene` of a `NetworkInput`."""
+        canvas, placement = self.fit_to_canvas(inputs["images"])
+        return canvas, placement, None
+
+    def network_input(self, inputs: Any, training: bool = False) -> NetworkInput:
+        given = as_mapping(inputs)
+        canvas, placement, scene = self.choose_canvas(given, training)
+        proposals = None
+        if "proposals" in given:
+            proposals = placement.to_canvas(given["proposals"])
+            proposals = tf.where(self._in_view(proposals)[..., None], proposals, 0.0)
+        return NetworkInput(canvas, placement, proposals, tf.shape(given["images"])[1:3], scene)
+
+    def _in_view(self, boxes: tf.Tensor) -> tf.Tensor:
+        centres = box_ops.centers(boxes)
+        return tf.reduce_all((centres >= 0) & (centres <= self.view_size[::-1]), axis=-1)
 
     def features(self, canvas: tf.Tensor, training: bool) -> Features:
         fine, coarse = self.trunk(self.normalize(canvas), training=training)
         return Features(fine, coarse, *self.overview(coarse, training=training))
 
-    def _plane_logits(self, canvas: tf.Tensor, features: Features) -> tf.Tensor:
-        summaries = [tf.cast(features.summary, tf.float32)]
-        if self.settings.close_up_size:
-            summaries.append(self.close_up(canvas, features.coarse, features.context))
-        return self.plane_classifier(tf.concat(summaries, axis=1))
+    def call(self, inputs: Any, training: bool = False) -> dict[str, tf.Tensor]:
+        seen = self.network_input(inputs)
+        return self.ranked(seen, *self.detections(seen, self.features(seen.canvas, training=False)))
 
-    def call(
-        self, inputs: Any, training: bool = False, pass_mark: int = DEFAULT_PASS_MARK
-    ) -> dict[str, tf.Tensor]:
-        if pass_mark not in range(len(STRUCTURES) + 1):
-            raise InputError(
-                f"the pass mark is a whole number from 0 to {len(STRUCTURES)}, not {pass_mark!r}"
-            )
-        canvas, placement, proposals = self._look(inputs)
-        features = self.features(canvas, training=False)
-        boxes, scores = self._suppressed(*self.candidates(features, proposals))
-        outputs = self._ranked(boxes, scores)
-        frame_size = tf.shape(_as_mapping(inputs)["images"])
-        in_frame = box_ops.clip(placement.to_frame(outputs["boxes"]), frame_size[1], frame_size[2])
-        outputs["boxes"] = tf.where(outputs["labels"][..., None] >= 0, in_frame, 0.0)
-        best = tf.reduce_max(scores, axis=2)
-        if self.output_state():
-            favour = self.verdict.completeness(best)[:, None] * np.log(self.settings.standard_odds)
-            logits = self._plane_logits(canvas, features) + favour * tf.one_hot(STANDARD_PLANE, len(PLANES))
-            outputs["plane_probabilities"] = tf.nn.softmax(logits)
-        return outputs | self.verdict(
-            best, outputs.get("plane_probabilities"), self.clarity(canvas), pass_mark=pass_mark
-        )
-
-    def _suppressed(self, boxes: tf.Tensor, scores: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def detections(self, seen: NetworkInput, features: Features) -> tuple[tf.Tensor, tf.Tensor]:
+        """Boxes `(batch, classes, n, 4)` on the canvas, best first, and their scores; 0 if suppressed."""
+        boxes, scores = self.candidates(features, seen.proposals)
         _, classes, count = scores.shape
         boxes, scores = self.suppress(tf.reshape(boxes, [-1, count, 4]), tf.reshape(scores, [-1, count]))
         kept = scores.shape[1]
         boxes, scores = tf.reshape(boxes, [-1, classes, kept, 4]), tf.reshape(scores, [-1, classes, kept])
-        scores = tf.where(scores >= _MIN_CONFIDENCE, scores, 0.0)
-        return boxes, self.priors(boxes, scores) if self.settings.priors else scores
+        return boxes, tf.where(scores >= _MIN_CONFIDENCE, scores, 0.0)
 
-    def _ranked(self, boxes: tf.Tensor, scores: tf.Tensor) -> dict[str, tf.Tensor]:
+    def ranked(self, seen: NetworkInput, boxes: tf.Tensor, scores: tf.Tensor) -> dict[str, tf.Tensor]:
+        """The outputs, from what `detections` gives."""
         _, classes, count = scores.shape
         total = classes * count
         confidence, order = tf.math.top_k(
             tf.reshape(scores, [-1, total]), min(total, self.settings.max_detections)
         )
+        best = tf.gather(tf.reshape(boxes, [-1, total, 4]), order, batch_dims=1)
+        in_frame = box_ops.clip(seen.placement.to_frame(best), seen.frame_size[0], seen.frame_size[1])
         return {
-            "boxes": tf.gather(tf.reshape(boxes, [-1, total, 4]), order, batch_dims=1),
+            "boxes": tf.where(confidence[..., None] > 0, in_frame, 0.0),
             "labels": tf.where(confidence > 0, order // count, -1),
             "confidence": confidence,
             "num_detections": tf.reduce_sum(tf.cast(confidence > 0, tf.int32), axis=1),
@@ -200,36 +183,28 @@ class Detector(ZooModel):
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         if self.compiled and self.loss:
             raise InputError("a detector brings its own losses; compile it with an optimizer alone")
-        if not kwargs.get("initial_epoch"):  # else an earlier run goes on
-            self.plane_guard.start_run()
         return super().fit(*args, **kwargs)
 
     def unpack(self, data: Any) -> tuple[Any, dict[str, tf.Tensor]]:
         inputs, targets = super().unpack(data)
-        given = _as_mapping(inputs)
+        given = as_mapping(inputs)
         targets = given.get("bounding_boxes", targets)
-        inputs = {key: given[key] for key in ("images", "proposals") if key in given}
+        inputs = {key: given[key] for key in self.input_keys if key in given}
         inputs = tf.nest.map_structure(
             lambda x: x.to_tensor() if isinstance(x, tf.RaggedTensor) else x, inputs
         )
-        return inputs, dense_targets(targets, len(self.classes))
+        return inputs, dense_targets(targets, len(self.classes), self.frame_targets)
 
     def loss_terms(self, images: Any, targets: dict[str, tf.Tensor], training: bool) -> dict[str, tf.Tensor]:
-        canvas, placement, proposals = self._look(images)
-        boxes = placement.to_canvas(targets["boxes"])
+        seen = self.network_input(images, training)
+        canvas, boxes = seen.canvas, seen.placement.to_canvas(targets["boxes"])
+        labels = tf.where(self._in_view(boxes), targets["labels"], -1)
         if training:
             canvas, boxes = self.training_canvas(canvas, boxes)
         features = self.features(canvas, training)
-        if training:
-            features_move = any(part.trainable_weights for part in self.under_plane_head())
-            self.plane_guard.record(targets["plane"], features_move)
-        plane_loss = self.plane_guard(
-            self._plane_logits(canvas, features), targets["plane"], training=training
+        return self.frame_losses(seen._replace(canvas=canvas), features, targets, training) | (
+            self.detection_losses(features, seen.proposals, boxes, labels, training)
         )
-        return {
-            "plane": plane_loss,
-            **self.detection_losses(features, proposals, boxes, targets["labels"], training),
-        }
 
     def update_validation_metrics(self, images: Any, targets: dict[str, tf.Tensor]) -> None:
         # Grappler merges this pass through the trunk with the loss's.

@@ -1,13 +1,12 @@
-"""Fast R-CNN (Girshick, 2015). The defaults are the configuration published for fetal heads."""
+"""Fast R-CNN (Girshick, 2015). The defaults are the published configuration."""
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow as tf
 
-from tfsono.layers.base import register
 from tfsono.zoo.detection.detector import Features
 from tfsono.zoo.detection.region_detector import RegionDetector, RegionSettings
 from tfsono.zoo.detection.selective_search import propose, with_proposals
@@ -18,16 +17,15 @@ class FastRCNNSettings(RegionSettings):
     regions: int = 2000
 
 
-@register
-class FastRCNN(RegionDetector):
+class FastRCNNDetector(RegionDetector):
     """Classifies and refines outside proposals. See `Detector` for the outputs.
 
     `predict` and `fit` run selective search, unless they get `{"images": ..., "proposals": ...}`, with xyxy
     `(batch, n, 4)` in the frames' pixels and zeros as padding. A direct call and an export need that form.
     """
 
-    settings_type = FastRCNNSettings
-    loss_names = ("plane", "class", "box")
+    settings_type: ClassVar[type] = FastRCNNSettings
+    loss_names: ClassVar[tuple[str, ...]] = ("class", "box")
     frames_per_call = 2
 
     def input_signature(self) -> dict[str, tf.TensorSpec]:

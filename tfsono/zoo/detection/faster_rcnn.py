@@ -1,14 +1,14 @@
-"""Faster R-CNN (Ren et al., 2015). The defaults are the configuration published for fetal heads."""
+"""Faster R-CNN (Ren et al., 2015). The defaults are the published configuration."""
 
 import dataclasses
 from collections.abc import Sequence
+from typing import ClassVar
 
 import keras
 import tensorflow as tf
 
 from tfsono import boxes as box_ops
 from tfsono import layers, losses
-from tfsono.layers.base import register
 from tfsono.zoo.backbones.blocks import output_initializer
 from tfsono.zoo.core.precision import precision_scope
 from tfsono.zoo.detection.detector import Features
@@ -28,12 +28,11 @@ class FasterRCNNSettings(RegionSettings):
     foreground_iou: float = 0.7
 
 
-@register
-class FasterRCNN(RegionDetector):
+class FasterRCNNDetector(RegionDetector):
     """A proposal network and a Fast R-CNN on one trunk. See `Detector` for inputs and outputs."""
 
-    settings_type = FasterRCNNSettings
-    loss_names = ("plane", "objectness", "proposal", "class", "box")
+    settings_type: ClassVar[type] = FasterRCNNSettings
+    loss_names: ClassVar[tuple[str, ...]] = ("objectness", "proposal", "class", "box")
     frames_per_call = 4
 
     def create_layers(self) -> None:
@@ -41,9 +40,7 @@ class FasterRCNN(RegionDetector):
         settings = self.settings
         self.proposal_network = self._build_proposal_network()
         self.anchors = layers.Anchors(settings.anchors, self.stride)
-        self.proposals = layers.Proposals(
-            settings.canvas_size, settings.regions, settings.proposal_candidates
-        )
+        self.proposals = layers.Proposals(self.view_size, settings.regions, settings.proposal_candidates)
         self.anchor_sampler = layers.TargetSampler(settings.foreground_iou, 0.35, 128, 1024, forced=4)
 
     def _build_proposal_network(self) -> keras.Model:
@@ -71,7 +68,7 @@ class FasterRCNN(RegionDetector):
 
     def regions_in_frames(self, images: tf.Tensor) -> tf.Tensor:
         """The proposals in the frames' own pixels, with empty boxes as padding."""
-        canvas, placement = self.fit_to_canvas(images)
+        canvas, placement, *_ = self.network_input(images)
         regions, objectness = self._proposed(self.maps(self.features(canvas, training=False))[0])
         return placement.to_frame(regions) * tf.sign(objectness)[..., None]
 

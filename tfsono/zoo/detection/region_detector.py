@@ -33,7 +33,7 @@ class RegionSettings(DetectorSettings):
 class RegionDetector(Detector):
     """Classifies and refines regions. Subclasses say where the regions come from."""
 
-    class_layers: ClassVar = {"box_head/scores": (1, 1), "box_head/offsets": (0, 4), "verdict": (0, 1)}
+    class_layers: ClassVar = {"box_head/scores": (1, 1), "box_head/offsets": (0, 4)}
 
     def create_layers(self) -> None:
         super().create_layers()
@@ -44,7 +44,7 @@ class RegionDetector(Detector):
             )
         with precision_scope(self.precision):
             self.neck = self._build_neck()
-        self.stride = round(settings.canvas_size[1] / self.neck.outputs[0].shape[2])
+        self.stride = round(self.view_size[1] / self.neck.outputs[0].shape[2])
         self.poolings = [
             getattr(layers, _POOLINGS[kind])(settings.cells, self.stride) for kind in settings.pooling
         ]
@@ -55,9 +55,7 @@ class RegionDetector(Detector):
 
     def _build_neck(self) -> keras.Model:
         """Gives the map that regions are proposed from, and the one that they are pooled from."""
-        inputs = [
-            keras.Input(x.shape[1:], dtype=x.dtype) for x in (*self.trunk.outputs, self.overview.outputs[0])
-        ]
+        inputs = self.feature_inputs(self.view_size)
         fine, coarse, context = inputs
         width = self.settings.neck_width
         if not width:

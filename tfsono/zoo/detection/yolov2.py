@@ -10,7 +10,6 @@ import tensorflow as tf
 from tfsono import boxes as box_ops
 from tfsono import losses
 from tfsono.errors import InputError
-from tfsono.layers.base import register
 from tfsono.zoo.backbones.blocks import darknet_conv, output_initializer
 from tfsono.zoo.backbones.trunks import TRUNKS
 from tfsono.zoo.core.precision import precision_scope
@@ -30,7 +29,7 @@ class YOLOv2Settings(DetectorSettings):
     head_width: int = 1024
     head_depth: int = 2  # convolutions before the passthrough joins
     passthrough_width: int = 64
-    use_overview: bool = False  # the plane branch's view of the whole head joins too
+    use_overview: bool = False  # the overview's map joins too
     training_scales: Sequence[float] = tuple(side / 416 for side in range(320, 609, 32))
     ignore_iou: float = 0.6  # a prediction this near a true box is not pushed to background
     extra_anchor_iou: float = 1.0  # below 1, anchors this like a box learn it beside the best one
@@ -47,31 +46,26 @@ class _Grid(NamedTuple):
     boxes: tf.Tensor
 
 
-@register
-class YOLOv2(Detector):
+class YOLOv2Detector(Detector):
     """One pass, one box for each anchor of each cell. See `Detector` for inputs and outputs."""
 
-    settings_type = YOLOv2Settings
-    loss_names = ("plane", "objectness", "class", "box")
-    class_layers: ClassVar = {"head/classes": (0, 1), "verdict": (0, 1)}
+    settings_type: ClassVar[type] = YOLOv2Settings
+    loss_names: ClassVar[tuple[str, ...]] = ("objectness", "class", "box")
+    class_layers: ClassVar = {"head/classes": (0, 1)}
 
-    def trunk_input_size(self) -> tuple[None, None]:
+    def trunk_input_size(self) -> Sequence[int | None]:
         return None, None
 
     def create_layers(self) -> None:
         super().create_layers()
         self.stride = TRUNKS[self.settings.trunk].stride
-        if any(side % self.stride for side in self.settings.canvas_size):
-            raise InputError(
-                f"canvas_size must be multiples of {self.stride}, not {self.settings.canvas_size}"
-            )
+        if any(side % self.stride for side in self.view_size):
+            raise InputError(f"the canvas's sides must be multiples of {self.stride}, not {self.view_size}")
         self.head = self._build_head()
 
     def _build_head(self) -> keras.Model:
         settings, conv = self.settings, keras.layers.Conv2D
-        inputs = [
-            keras.Input(x.shape[1:], dtype=x.dtype) for x in (*self.trunk.outputs, self.overview.outputs[0])
-        ]
+        inputs = self.feature_inputs((None, None))
         fine, x, context = inputs
         with precision_scope(self.precision):
             for index in range(1, settings.head_depth + 1):
@@ -120,8 +114,8 @@ class YOLOv2(Detector):
             return canvas, boxes
         seed = tf.stack([tf.cast(self.optimizer.iterations, tf.int64) // _STEPS_A_SCALE, 0])
         scale = tf.gather(scales, tf.random.stateless_uniform((), seed, 0, len(scales), tf.int32))
-        size = tf.maximum(tf.round(scale * self.settings.canvas_size / self.stride), 1) * self.stride
-        growth = (size / self.settings.canvas_size)[::-1]
+        size = tf.maximum(tf.round(scale * self.view_size / self.stride), 1) * self.stride
+        growth = (size / self.view_size)[::-1]
         return tf.image.resize(canvas, tf.cast(size, tf.int32)), boxes * tf.concat([growth, growth], axis=0)
 
     def _responsible(self, cells: tf.Tensor, boxes: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
@@ -172,5 +166,5 @@ class YOLOv2(Detector):
             objectness *= _OBJECT_WEIGHT * is_object + is_background
             class_error = tf.reduce_sum((tf.nn.softmax(grid.classes) - own_class) ** 2, axis=-1)
         terms = {"objectness": objectness, "class": is_object * class_error, "box": is_object * box}
-        # Sums, as published, over a typical frame's count of objects, so that the plane loss keeps its say.
+        # Sums, as published, over a typical frame's count of objects, so that other losses keep their say.
         return {name: tf.reduce_sum(term, axis=(1, 2)) / _TYPICAL_OBJECTS for name, term in terms.items()}

@@ -1,4 +1,4 @@
-"""A second opinion on the plane, from a small network that sees the head alone, level and at one size."""
+"""The plane head's second network in detectors that see the whole frame, as saved by release 0.1.0."""
 
 from collections.abc import Sequence
 

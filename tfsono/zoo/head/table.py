@@ -1,15 +1,24 @@
-"""The architectures and recipes of the fetal head entries."""
+"""The fetal head's architectures, and the recipes for its entries and for the published configurations."""
 
 from tfsono.zoo.core.table import Architecture, Recipe
 
-_DETECTOR_OPTIONS = ("val", "steps", "merge_boxes", "unlabelled")
+_EVALUATION = "tfsono.evaluation.detection"
+_DETECTOR_OPTIONS = ("val", "steps", "merge_boxes", "class_labels", "masks", "unlabelled")
+_DETECTOR_RECIPES = (
+    *("transthalamic_frcnn", "transthalamic_fast_rcnn", "transthalamic_yolov2"),
+    *("faster_rcnn", "faster_rcnn_alternating", "fast_rcnn", "yolov2"),
+)
 
-ARCHITECTURES: dict[str, Architecture] = {}
+ARCHITECTURES = {
+    "faster_rcnn": Architecture("tfsono.zoo.head.detectors:FasterRCNN", _EVALUATION),
+    "fast_rcnn": Architecture("tfsono.zoo.head.detectors:FastRCNN", _EVALUATION),
+    "yolov2": Architecture("tfsono.zoo.head.detectors:YOLOv2", _EVALUATION),
+    "skull_unet": Architecture("tfsono.zoo.head.skull_unet:SkullUNet", "tfsono.evaluation.segmentation"),
+}
 RECIPES = {
-    "transthalamic_frcnn": Recipe("tfsono.training.head_detectors:transthalamic_frcnn", _DETECTOR_OPTIONS),
-    "transthalamic_fast_rcnn": Recipe(
-        "tfsono.training.head_detectors:transthalamic_fast_rcnn", _DETECTOR_OPTIONS
-    ),
-    "transthalamic_yolov2": Recipe("tfsono.training.head_detectors:transthalamic_yolov2", _DETECTOR_OPTIONS),
+    **{
+        name: Recipe(f"tfsono.training.head_detectors:{name}", _DETECTOR_OPTIONS)
+        for name in _DETECTOR_RECIPES
+    },
     "head_unet": Recipe("tfsono.training.head_outline:head_unet", ("val", "steps", "class_labels")),
 }
