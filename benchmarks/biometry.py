@@ -1,43 +1,46 @@
-"""The time to measure a head, and how often each class of frame gets a measurement.
+"""What `measure head` measures: fetal heads, other organs, other hospitals' frames, and photographs.
 
-    python benchmarks/biometry.py [--classes LABELS] [--split test]
+python benchmarks/biometry.py LABELS... [--split test] [--model NAME_OR_FILE]
 
-The time is from a decoded 405x600 frame to its ellipse, one frame a call, without the plane check.
+Each LABELS is a table of classes. The photographs are those that scikit-image ships.
 """
 
 import argparse
-import statistics
-import timeit
-from collections import defaultdict
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from timing import print_table
 
 import tfsono
-from tfsono.commands.startup import start_tensorflow_quietly
-from tfsono.ellipses import fit_ellipse
+from tfsono.anatomy import shows_head
+from tfsono.data.labels.splits import select_if_split
+
+
+def groups(labels: list[Path], split: str) -> Iterator[tuple[str, list[Any]]]:
+    for path in labels:
+        frames = select_if_split(tfsono.data.read_classes(path), split)
+        for name, is_head in (("heads", True), ("other organs", False)):
+            yield (
+                f"{path.parent.name}: {name}",
+                [one.image for one in frames if shows_head(one.label) == is_head],
+            )
+    pictures = Path(str(files("skimage") / "data")).iterdir()
+    yield "photographs", sorted(path for path in pictures if path.suffix in (".png", ".jpg"))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--classes", metavar="LABELS", help="class labels of frames with and without heads")
+    parser.add_argument("labels", type=Path, nargs="*")
     parser.add_argument("--split", default="test")
+    parser.add_argument("--model", default="head_unet")
     args = parser.parse_args()
-    start_tensorflow_quietly()
-
-    frame = tfsono.data.head_phantom(size=(405, 600)).image
-    for precision in ("float32", None):
-        model = tfsono.zoo.load("head_unet", precision=precision)
-        seconds = timeit.repeat(
-            lambda model=model: fit_ellipse(model.predict(frame)["mask"][0]), number=1, repeat=40
-        )
-        print(f"{model.precision}: median {1000 * statistics.median(seconds):.1f} ms a frame")
-
-    if args.classes:
-        frames = tfsono.data.read_classes(args.classes, split=args.split)
-        results = tfsono.assess.biometry([frame.image for frame in frames], model, plane_model=None)
-        measured = defaultdict(list)
-        for frame, result in zip(frames, results, strict=True):
-            measured[frame.label].append(result.ellipse is not None)
-        for label, answers in sorted(measured.items()):
-            print(f"{label}: {sum(answers)} of {len(answers)} measured")
+    rows = []
+    for name, paths in groups(args.labels, args.split):
+        results = tfsono.assess.biometry(paths, args.model, plane_model=None)
+        rows.append([name, len(paths), len({one.file for one in results if one.ellipse})])
+    print_table(["frames", "count", "measured"], rows)
 
 
 if __name__ == "__main__":

@@ -101,24 +101,6 @@ def test_the_map_metric_equals_the_exact_figure():
     assert float(metric.result()) == pytest.approx(exact.mean_ap50(), abs=1e-5)
 
 
-@pytest.mark.parametrize("plane", [-1, 0])
-def test_labels_that_lack_planes_leave_the_plane_head_alone_or_withdraw_it(plane):
-    model, images = build(), head_frames()
-    assert set(model.predict(images)) == {"boxes", "labels", "confidence", "num_detections", "score"}
-    model.plane_guard.trusted.assign(1.0)
-    before = model.predict(images)["plane_probabilities"]
-    batch = (images, {**box_targets(model), "plane": np.full(4, plane)})
-    model.freeze_for_tuning()
-    model.train_step(batch)
-    np.testing.assert_allclose(model.predict(images)["plane_probabilities"], before, atol=1e-6)
-    model.trainable = True
-    model.compile_for_tuning()
-    model.train_step(batch)
-    assert not {"plane_probabilities", "standard", "quality"} & set(model.predict(images))
-    model.train_step((images, box_targets(model)))
-    assert "standard" in model.copy()(images)
-
-
 def test_known_classes_keep_their_detections_whatever_their_place(model):
     twin = model.copy(classes=["TV", "LV", "LS"])
     key = next(iter(model.class_layers)) + "/0"

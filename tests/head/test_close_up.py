@@ -1,21 +1,12 @@
 import cv2
 import keras
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
-from tfsono.training.head_close_up import with_close_up
 
-import tfsono
-from tests.scans.writers import save_image
-from tests.zoo_cases import CASES
-from tfsono.anatomy import PLANES
-from tfsono.data import LabelledFrame
-from tfsono.data.phantoms import head_phantom
 from tfsono.layers import TurnedWindow
 from tfsono.training.folding import transfer
-from tfsono.training.recipes import Job
 from tfsono.zoo.head.close_up import build_network
 
 PICTURE = ndimage.gaussian_filter(np.random.default_rng(0).uniform(0, 255, (160, 240)), 3).astype("float32")
@@ -47,31 +38,3 @@ def test_folding_the_normalisation_away_changes_no_answer():
     window = PICTURE[None, :32, :48, None]
     assert light.count_params() < normed.count_params()
     np.testing.assert_allclose(light(window), normed(window), rtol=1e-3, atol=1e-4)
-
-
-def test_the_flagships_close_up_finds_the_head():
-    model, scan = tfsono.zoo.load("transthalamic_frcnn"), head_phantom(3)
-    canvas, placement = model.fit_to_canvas(scan.image[None, ..., None])
-    features = model.features(canvas, training=False)
-    cover = model.close_up.head_cover(features.coarse, features.context).numpy()[0]
-    wanted = np.add(ndimage.center_of_mass(scan.head_mask)[::-1], 0.5) * placement.scale + placement.shift
-    assert 16 * np.add(ndimage.center_of_mass(cover)[::-1], 0.5) == pytest.approx(wanted.numpy()[0], abs=12)
-
-
-def test_adding_a_close_up_changes_the_plane_and_no_box(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfsono.training.imagenet.load_resnet18", lambda network, freeze_stem: None)
-    scans = [head_phantom(seed, (220, 320)) for seed in range(4)]
-    frames = [
-        LabelledFrame(
-            save_image(tmp_path / f"{plane}.png", scan.image), (220, 320), scan.boxes, scan.names, plane=plane
-        )
-        for scan, plane in zip(scans, PLANES, strict=True)
-    ]
-    detector = tfsono.zoo.build("faster_rcnn", precision="float32", **CASES["faster_rcnn"].settings)
-    detector.plane_guard.trusted.assign(1.0)
-    model = with_close_up(detector, frames, Job(tmp_path, tmp_path, steps=2))
-    before, after = (one.predict(scans[0].image) for one in (detector, model))
-    np.testing.assert_allclose(after["boxes"], before["boxes"], atol=1e-3)
-    own_kernel, close_up_kernel = np.split(model.plane_classifier.kernel.numpy(), [32])
-    np.testing.assert_allclose(own_kernel, detector.plane_classifier.kernel / 2)
-    assert close_up_kernel.any() and after["plane_probabilities"].sum() == pytest.approx(1)

@@ -13,10 +13,9 @@ from tfsono.data.labels.box_table import has_box_columns
 from tfsono.data.labels.fields import find_name
 from tfsono.data.labels.reading import Reading
 from tfsono.data.labels.splits import select_if_split
-from tfsono.data.labels.table import TABLE_SUFFIXES
 from tfsono.data.readers import read_image
 from tfsono.errors import InputError
-from tfsono.evaluation import head_checklist, thresholds
+from tfsono.evaluation import callipers, head_checklist, thresholds
 from tfsono.evaluation.agreement import agreement
 from tfsono.evaluation.average_precision import Detections, Matches, Truth, match_detections
 from tfsono.evaluation.head_checklist import Outputs
@@ -32,8 +31,8 @@ _LEAST_KAPPA = 0.4  # from here, agreement is commonly called moderate
 def evaluate(model: HeadChecklist, labels: PathLike, split: str = "test") -> dict[str, Any]:
     """Every figure that the labels allow. Intervals are 95%, by a bootstrap over patients.
 
-    The labels are boxes or pass/fail verdicts; a table of planes, with or without experts' CSP flags; or a
-    table of masks with `hc_mm`.
+    The labels are boxes or pass/fail verdicts; a table of planes, with or without experts' CSP flags; a
+    table of masks with `hc_mm`; or a table of callipers.
     """
     kind = _kind_of(Path(labels))
     if kind == "boxes":
@@ -46,6 +45,9 @@ def evaluate(model: HeadChecklist, labels: PathLike, split: str = "test") -> dic
         outputs = predict_frames(model, classified)
         return _sample(classified) | head_checklist.against_clinicians(model, classified, outputs)
     choose_protocol("isuog", None, model.finds_skull)
+    if kind == "callipers":
+        marked = select_if_split(callipers.read_callipers(Path(labels)), split)
+        return _sample(marked) | callipers.midline_figures(marked, predict_frames(model, marked))
     measured = select_if_split(read_masks(labels), split)
     hc_mm = np.array([number_in(frame, "hc_mm") for frame in measured], float)
     return _sample(measured) | head_checklist.against_circumferences(
@@ -54,11 +56,9 @@ def evaluate(model: HeadChecklist, labels: PathLike, split: str = "test") -> dic
 
 
 def _kind_of(labels: Path) -> str:
-    if labels.suffix.lower() not in TABLE_SUFFIXES:
-        return "boxes"
-    reading, header = Reading(labels), {}
-    with reading.problems.at(labels):  # the reader that follows reports what is wrong
-        header = next((row.cells for row in reading.rows(labels)), {})
+    reading, header = Reading(labels), callipers.header_of(labels)
+    if callipers.has_callipers(header):
+        return "callipers"
     if has_box_columns(header) or reading.name_of(header, "passed"):
         return "boxes"
     if reading.name_of(header, "mask") and find_name(header, ["hc_mm"]):

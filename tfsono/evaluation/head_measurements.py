@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfsono.data.labels import MaskedFrame
+from tfsono.data.labels import MaskedFrame, Record
 from tfsono.data.labels.fields import is_blank, parse_number
 from tfsono.ellipses import fit_ellipse, outlined_ellipse
 from tfsono.errors import InputError
@@ -36,10 +36,12 @@ def measurement_figures(
         "dice of the ellipse": dice_summary(filled, wanted, range(len(frames))),
         "heads missed": missed,
     }
-    return figures | ({"error in mm": _error_table(np.array(errors), patients)} if errors else {})
+    return figures | (
+        {"error in mm": error_table(np.array(errors), patients, ("hc", "bpd", "ofd"))} if errors else {}
+    )
 
 
-def number_in(frame: MaskedFrame, column: str) -> float | None:
+def number_in(frame: Record, column: str) -> float | None:
     text = frame.columns.get(column, "")
     try:
         return None if is_blank(text) else parse_number(text, column)
@@ -47,15 +49,16 @@ def number_in(frame: MaskedFrame, column: str) -> float | None:
         raise InputError(f"{frame.origin}: {error}") from None
 
 
-def _error_table(errors: np.ndarray, patients: Sequence[str | None]) -> dict[str, Any]:
+def error_table(errors: np.ndarray, patients: Sequence[str | None], names: Sequence[str]) -> dict[str, Any]:
     absolute = bootstrap_interval(lambda rows: np.abs(errors[rows]).mean(axis=0), patients)
     return {
         name: {
             "mean_absolute": absolute.value[column],
             "interval": [absolute.low[column], absolute.high[column]],
+            "median_absolute": np.median(np.abs(errors[:, column])),
             "bias": errors[:, column].mean(),
             "worst": np.abs(errors[:, column]).max(),
             "n": len(errors),
         }
-        for column, name in enumerate(("hc", "bpd", "ofd"))
+        for column, name in enumerate(names)
     }

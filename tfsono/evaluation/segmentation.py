@@ -10,7 +10,7 @@ from tfsono.data.labels.splits import select_if_split
 from tfsono.data.readers import read_image
 from tfsono.data.synthetic.motion import HELD_OUT_KIND
 from tfsono.errors import InputError
-from tfsono.evaluation import liver_trials
+from tfsono.evaluation import callipers, liver_trials
 from tfsono.evaluation.head_measurements import measurement_figures
 from tfsono.evaluation.overlap import dice_summary
 from tfsono.zoo.segmentation.unet import UNet
@@ -21,6 +21,9 @@ def evaluate(model: UNet, labels: Path, split: str) -> dict[str, Any]:
         if not (figures := liver_dice(model, liver_trials.read_split(labels, split))):
             raise InputError(f"{labels}: no {split} slice has a mask")
         return figures
+    if callipers.has_callipers(callipers.header_of(Path(labels))):
+        marked = select_if_split(callipers.read_callipers(Path(labels)), split)
+        return callipers.diameter_figures(marked, model.predict(read_image(frame.image) for frame in marked))
     frames = select_if_split(read_masks(labels), split)
     found = model.predict(read_image(frame.image) for frame in frames)
     wanted = [read_mask(frame.mask) for frame in frames]
