@@ -7,6 +7,7 @@ ROOT = Path(__file__).parents[1]
 # A module may import from its own tier and from later ones. Modules that are not named come last.
 TIERS = [
     {"__main__", "cli", "commands"},
+    {"app"},
     {"report", "training", "serving"},
     {"assess", "evaluation"},
     {"__init__", "registry", "zoo", "data"},

@@ -13,6 +13,7 @@ COMMANDS = (
     "demo",
     "assess",
     "measure",
+    "app",
     "audit",
     "train",
     "evaluate",

@@ -11,7 +11,7 @@ def command(monkeypatch, capsys):
     def run(*arguments, model=None):
         monkeypatch.setattr("tfsono.assess.head_verdict.model_for", lambda *_: model or FakeDetector())
         for module in ("scans", "demo"):
-            monkeypatch.setattr(f"tfsono.commands.{module}.start_tensorflow_quietly", lambda: None)
+            monkeypatch.setattr(f"tfsono.commands.{module}.start_quietly_for", lambda *_: None)
         status = cli.main([str(argument) for argument in arguments])
         return status, *capsys.readouterr()
 

@@ -17,19 +17,14 @@ from tfsono.report.ledger import open_database
 STILLS = 60
 ASSESS = ("assess", "head", "scans", "--out", "out")
 KILLED_AT_THE_LAST_STILL = """
-import os, signal, sys
-from tests.scans.fakes import FakeDetector
-from tfsono import cli
-from tfsono.assess import head_verdict
-from tfsono.commands import scans
+import os, signal
+from tests.scans import faked, fakes
 
 def die_at_the_last(frames):
     if any(frame.max() == 159 for frame in frames):
         os.kill(os.getpid(), signal.SIGKILL)
 
-head_verdict.model_for = lambda *_: FakeDetector(on_predict=die_at_the_last)
-scans.start_tensorflow_quietly = lambda: None
-cli.main(sys.argv[1:])
+faked.main(fakes.FakeDetector(on_predict=die_at_the_last))
 """
 
 

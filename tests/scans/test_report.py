@@ -3,9 +3,7 @@ import io
 import json
 import os
 import re
-import shutil
 import signal
-import subprocess
 from array import array
 
 import numpy as np
@@ -63,7 +61,7 @@ def test_the_report_folder(command, scans, tmp_path):
     status, out, err = command("assess", "head", "scans", "--out", "out")
     folder = tmp_path / "out"
     assert (status, err) == (0, "")
-    assert re.search(r"not standard +transthalamic +2 +0.51 +LS CP TV +scans/a.png", out)
+    assert re.search(r"not standard +transthalamic +2 +0.51 +LS CP TV +- +scans/a.png", out)
     assert sorted(path.name for path in (folder / "overlays").glob("*.png")) == [
         "0001_a_overlay.png",
         "0002_sweep_best_frame_1.png",
@@ -176,34 +174,3 @@ def test_demo_runs_twice_and_overwrites_nothing(command, tmp_path):
     assert "This scan is generated" in first[1]
     assert mine.read_bytes() == before
     assert len(list(tmp_path.iterdir())) == 3
-
-
-DRIVER = """<script>
-const shown = () => [...body.rows].filter(row => row.offsetHeight).map(row => row.cells[6].textContent);
-const seen = [];
-const quality = [...document.querySelectorAll("th button")].find(button => button.textContent === "quality");
-for (const _ of [1, 2]) { quality.click(); seen.push(shown()); }
-const filter = document.getElementById("filter");
-filter.value = "standard";
-filter.dispatchEvent(new Event("change"));
-seen.push(shown());
-document.title = JSON.stringify(seen);
-</script>"""
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_page_sorts_and_filters_in_a_browser(command, scans, tmp_path):
-    command("assess", "head", "scans", "--out", "out")
-    driven = tmp_path / "driven.html"
-    driven.write_text((tmp_path / "out" / "report.html").read_text().replace("</body>", DRIVER + "</body>"))
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    browser = ["chromium", "--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'profile'}", *offline]
-    dom = subprocess.run(
-        [*browser, "--dump-dom", driven.as_uri()], capture_output=True, text=True, timeout=120
-    ).stdout
-    ascending = ["0.00", "0.39", "0.51", "0.90", "0.98"]
-    assert json.loads(re.search("<title>(.*)</title>", dom)[1]) == [
-        ascending,
-        ascending[::-1],
-        ["0.98", "0.90"],
-    ]

@@ -16,7 +16,7 @@ from tfsono.data.readers import Scan
 from tfsono.errors import InputError
 
 if TYPE_CHECKING:
-    from tfsono.assess.head_verdict import HeadResult
+    from tfsono.assess.head_result import HeadResult
 
 LEAST_EXAMINATIONS = 10  # with fewer, the interval can be wider than half of the scale
 EXAMPLES = 3  # of the best images, and of the worst
@@ -29,14 +29,14 @@ class Image(NamedTuple):
     examination: str
     groups: dict[str, str | None]  # its group's name under each grouping; None where the file does not say
     standard: bool | None  # None if it is out of scope or has no verdict, which leaves it out of the rates
-    quality: float
+    merit: float
     criteria: dict[str, bool | None]
     fault: str | None
     example: dict[str, Any]  # where to find it
 
     @property
     def rank(self) -> tuple[bool | None, float]:
-        return self.standard, self.quality
+        return self.standard, self.merit
 
 
 @dataclass
@@ -164,7 +164,7 @@ class Grouping:
             examination,
             {by: self._name(by, result.view.scan) for by in self.by},
             result.standard if result.in_scope else None,
-            result.quality or 0.0,
+            result.merit or 0.0,
             dict(result.criteria),
             result.fault,
             example,

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from tfsono.assess.head_advice import LABELS
 from tfsono.assess.text import cell_text, printable
 from tfsono.report import curves
 
@@ -22,8 +23,8 @@ def environment(*packages: str) -> "jinja2.Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(shown=_shown, cell_text=cell_text, percent=_percent, words=_words)
-    templates.globals.update(curve_size=(curves.WIDTH, curves.HEIGHT))
+    templates.filters.update(shown=_shown, cell_text=cell_text, percent=_percent)
+    templates.globals.update(curve_size=(curves.WIDTH, curves.HEIGHT), criterion_labels=LABELS)
     return templates
 
 
@@ -34,7 +35,3 @@ def _shown(text: str) -> str:
 
 def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.0%}"
-
-
-def _words(criterion: str) -> str:
-    return "CSP" if criterion == "csp" else criterion.replace("_", " ")

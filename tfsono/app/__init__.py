@@ -1,0 +1,1 @@
+"""The page that `tfsono app` serves, where a trainee tries a scan."""
