@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+import tfsono
 from tfsono.data.phantoms import head_phantom
 from tfsono.data.synthetic.abdomen import abdomen_phantom
 from tfsono.data.thigh_phantoms import thigh_scan
@@ -95,3 +96,8 @@ CASES = {
     ),
     "yolov2": Case({**_DETECTOR, "anchors": _ANCHORS, "head_width": 16, "passthrough_width": 4}, box_targets),
 }
+
+
+def case_of(name):
+    """By an architecture's or an entry's name."""
+    return CASES[tfsono.zoo.card(name)["architecture"] if name in tfsono.zoo.list() else name]

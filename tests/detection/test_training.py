@@ -136,7 +136,7 @@ def test_fit_refuses_other_classes_and_a_patient_on_both_sides(model, tmp_path):
         tmp_path / "a.png", (220, 320), [[5, 5, 50, 50]] * 5, tuple(model.classes), patient="1"
     )
     with pytest.raises(tfsono.InputError, match=r"classes=model\.classes"):
-        model.fit(tfsono.data.detection_dataset([frame], model.classes[::-1]))
+        model.fit(tfsono.data.detection_dataset([frame], [*model.classes, "LV"], absent_ok=True))
     data = tfsono.data.detection_dataset([frame], model.classes)
     with pytest.raises(tfsono.InputError, match="both sides"):
         model.fit(data, validation_data=data)

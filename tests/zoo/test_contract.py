@@ -11,15 +11,11 @@ import tensorflow as tf
 
 import tfsono
 from tests import elsewhere
-from tests.zoo_cases import CASES
+from tests.zoo_cases import case_of
 from tfsono.registry import ARCHITECTURES
 
 ENTRIES = tfsono.zoo.list()
 NAMES = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in (*ENTRIES, *ARCHITECTURES)]
-
-
-def case_of(name):
-    return CASES[tfsono.zoo.card(name)["architecture"] if name in ENTRIES else name]
 
 
 @pytest.fixture(scope="session")

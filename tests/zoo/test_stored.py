@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import tfsono
+from tfsono.zoo.core.gradient import GradientModel
 from tfsono.zoo.model import ZooModel
 
 SAVED = sorted(Path(__file__).with_name("stored").glob("*.keras"))
@@ -19,7 +20,7 @@ SAVED = sorted(Path(__file__).with_name("stored").glob("*.keras"))
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
 def test_a_stored_model_answers_as_it_did(path):
     model = tfsono.zoo.load(path)
-    if model.loss_names or path.stem.startswith(("resnet18", "sononet32", "patch_classifier")):
+    if isinstance(model, GradientModel):
         assert int(model.optimizer.iterations) == 1
     wanted = dict(np.load(path.with_suffix(".npz")))
     outputs = model.copy("float32").predict(wanted.pop("frames"))

@@ -35,8 +35,8 @@ class AuditResult(FrameResult):
         cover: the xyxy box around `point` that hides the region; None if it is absent.
     """
 
-    def __init__(self, view: View, model: Any, outputs: Mapping[str, np.ndarray]) -> None:
-        super().__init__(view, model.identity)
+    def __init__(self, view: View, model: Any, identity: str, outputs: Mapping[str, np.ndarray]) -> None:
+        super().__init__(view, identity)
         self.present = bool(outputs["present"])
         self.confidence = round(float(outputs["confidence"]), 4)
         self.point: list[float] | None = None
@@ -125,7 +125,9 @@ class AuditAssessor(Assessor[AuditResult]):
         if scan.file not in self.logs or self.logs[scan.file].scan is not scan:
             self.logs[scan.file] = ScanLog(scan, self.model.threshold)
         results = [
-            AuditResult(view, self.model, {key: values[row] for key, values in outputs.items()})
+            AuditResult(
+                view, self.model, self.identity, {key: values[row] for key, values in outputs.items()}
+            )
             for row, view in enumerate(views)
         ]
         for result in results:

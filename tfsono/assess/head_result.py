@@ -50,11 +50,12 @@ class HeadResult(FrameResult):
         self,
         view: View,
         model: Any,
+        identity: str,
         outputs: Mapping[str, np.ndarray],
         protocol: Protocol,
         spacing_mm: tuple[float, float] | None = None,
     ) -> None:
-        super().__init__(view, model.identity)
+        super().__init__(view, identity)
         self.protocol, self.pass_mark = protocol.name, protocol.pass_mark
         self._classes = list(model.classes)
         probabilities = outputs.get("plane_probabilities")

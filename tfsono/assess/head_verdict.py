@@ -52,7 +52,7 @@ class HeadAssessor(Assessor[HeadResult]):
         outputs = self.model.predict([_in_place(view) for view in views])
         rows = [{key: values[row] for key, values in outputs.items()} for row in range(len(views))]
         return [
-            HeadResult(view, self.model, row, self.protocol, self.spacing_mm)
+            HeadResult(view, self.model, self.identity, row, self.protocol, self.spacing_mm)
             for view, row in zip(views, rows, strict=True)
         ]
 

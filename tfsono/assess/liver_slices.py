@@ -33,8 +33,8 @@ class LiverResult(FrameResult):
         liver_pixels: the size of `mask`.
     """
 
-    def __init__(self, view: View, model: Any, outputs: Mapping[str, np.ndarray]) -> None:
-        super().__init__(view, model.identity)
+    def __init__(self, view: View, model: Any, identity: str, outputs: Mapping[str, np.ndarray]) -> None:
+        super().__init__(view, identity)
         self._verdict = SLICE_VERDICTS[outputs["verdict"]]
         self._cutoff = model.cutoff
         self.nd_share = None if self._verdict == NOT_ASSESSABLE else round(float(outputs["nd_share"]), 4)
@@ -116,7 +116,9 @@ class LiverAssessor(Assessor[LiverResult]):
         spacing_mm = self.spacing_mm or (volume.pixel_spacing_mm if volume else None)
         outputs = self.model.predict({"images": slices, "spacing_mm": spacing_mm})
         return [
-            LiverResult(view, self.model, {key: values[row] for key, values in outputs.items()})
+            LiverResult(
+                view, self.model, self.identity, {key: values[row] for key, values in outputs.items()}
+            )
             for row, view in enumerate(views)
         ]
 

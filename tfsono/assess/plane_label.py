@@ -30,8 +30,8 @@ class PlaneResult(FrameResult):
         novelty: above 1 makes the label `other`.
     """
 
-    def __init__(self, view: View, model: Any, outputs: Mapping[str, np.ndarray]) -> None:
-        super().__init__(view, model.identity)
+    def __init__(self, view: View, model: Any, identity: str, outputs: Mapping[str, np.ndarray]) -> None:
+        super().__init__(view, identity)
         self.is_familiar = bool(outputs["label"] >= 0) and view.scan.modality not in ("MR", "CT")
         self.label: str = model.classes[outputs["label"]] if self.is_familiar else OTHER
         self.probabilities = dict(
@@ -80,7 +80,9 @@ class PlaneAssessor(Assessor[PlaneResult]):
         # These models find the sector themselves, as they did in training.
         outputs = self.model.predict([view.uncropped_pixels for view in views])
         return [
-            PlaneResult(view, self.model, {key: values[row] for key, values in outputs.items()})
+            PlaneResult(
+                view, self.model, self.identity, {key: values[row] for key, values in outputs.items()}
+            )
             for row, view in enumerate(views)
         ]
 

@@ -2,7 +2,7 @@
 
 Images are uint8 (batch, height, width, 1). All frames of a set have one shape: each is scaled down to
 `max_side` and padded with black at the right and bottom. Each dataset has a `records` attribute, for
-`check_disjoint`, and those with classes have `classes`.
+`check_disjoint`, and those with classes have `classes`. Models find both through any transformation.
 """
 
 from collections.abc import Callable, Sequence
@@ -32,6 +32,7 @@ from tfsono.data.labels import (
     read_masks,
 )
 from tfsono.data.options import DatasetOptions, DatasetSettings
+from tfsono.data.provenance import with_provenance
 from tfsono.data.readers import read_image
 from tfsono.data.stream import batch_stream
 from tfsono.errors import InputError
@@ -87,9 +88,7 @@ def detection_dataset(
         padded_boxes[: len(boxes)], padded_labels[: len(boxes)] = boxes, box_labels
         return {"boxes": padded_boxes, "labels": padded_labels, "plane": np.int32(plane_index(frame.plane))}
 
-    dataset = _dataset(_files(frames), frames, canvas, make_target, settings)
-    dataset.classes = tuple(classes)
-    return dataset
+    return _dataset(_files(frames), frames, canvas, make_target, settings, classes)
 
 
 def classification_dataset(
@@ -126,9 +125,7 @@ def classification_dataset(
     sources, records = [sources[row] for row in kept], records and [records[row] for row in kept]
     targets = np.array([indices[names[row].casefold()] for row in kept], np.int32)
     canvas = CommonShape(_sizes(sources, records), settings.max_side)
-    dataset = _dataset(sources, records, canvas, lambda index, _: targets[index], settings)
-    dataset.classes = tuple(classes)
-    return dataset
+    return _dataset(sources, records, canvas, lambda index, _: targets[index], settings, classes)
 
 
 def segmentation_dataset(
@@ -167,6 +164,7 @@ def _dataset(
     canvas: CommonShape,
     make_target: TargetMaker,
     settings: DatasetSettings,
+    classes: Sequence[str] | None = None,
 ) -> tf.data.Dataset:
     load_image = canvas.loader(sources, read_image, settings.cache_bytes)
     augmentation = settings.augmentation(records)
@@ -187,8 +185,7 @@ def _dataset(
         repeat=settings.repeat,
         start_batch=settings.start_batch,
     )
-    dataset.records = tuple(records)
-    return dataset
+    return with_provenance(dataset, records, classes)
 
 
 def _files(records: Sequence[Record]) -> list[Path]:

@@ -45,6 +45,8 @@ def load(
 ) -> ZooModel:
     """A trained, compiled model: an entry of `list()`, or a `.keras` file. It never downloads or runs code.
 
+    A file keeps its optimizer and that optimizer's state, unless the classes or the frozen layers change.
+
     Args:
         classes: other classes to tune for. The trunk and the weights of known classes are kept.
         train_trunk: whether `fit` moves the trunk. By default an entry's is frozen, which suits a few
@@ -55,19 +57,22 @@ def load(
     name = os.fspath(name)
     if name not in cards.list() and (name.lower().endswith(".keras") or Path(name).is_file()):
         model = load_saved(Path(name))
-        model.identity = f"{Path(name).stem}@{sha256(name)[:_SHORT_HASH]}"
+        model.mark_source(Path(name).stem, sha256(name)[:_SHORT_HASH])
     else:
         model = _load_entry(name, precision)
     if classes is not None:
         settings["classes"] = classes if isinstance(classes, str) else list(classes)
+    saved, saved_frozen = model, model.get_config()["frozen"]
     if settings or precision not in (None, model.precision):
         model = model.copy(precision, **settings)
     if train_trunk is not None:
         model.trainable = True
         if not train_trunk:
             model.freeze_for_tuning()
-    if train_trunk is not None or not model.compiled:
+    if not saved.compiled or model.classes != saved.classes or model.get_config()["frozen"] != saved_frozen:
         model.compile_for_tuning()
+    elif model is not saved:
+        model.compile_like(saved)
     return model
 
 
@@ -78,5 +83,5 @@ def _load_entry(name: str, precision: str | None) -> ZooModel:
     for key, weight in model.named_weights().items():
         weight.assign(values[key].astype(weight.dtype))
     model.freeze_for_tuning()
-    model.identity = f"{name}@{card['sha256'][:_SHORT_HASH]}"
+    model.mark_source(name, card["sha256"][:_SHORT_HASH])
     return model

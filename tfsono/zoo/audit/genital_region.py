@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -19,8 +18,9 @@ from tfsono.layers.audit.best_point import neighbours_mean
 from tfsono.layers.audit.point_features import FEATURE_COUNT, FEATURE_SETS, REGION_PX
 from tfsono.layers.base import register
 from tfsono.layers.image.windows import frame_point
-from tfsono.zoo.core.labelled import finite_pairs, history_of
-from tfsono.zoo.model import Settings, ZooModel
+from tfsono.zoo.core.adapted import AdaptedModel
+from tfsono.zoo.core.labelled import finite_pairs, refuse_steps
+from tfsono.zoo.model import Settings
 
 WORKING_SIZE = (320, 360)
 _NEIGHBOUR_REACH_PX = 20.0
@@ -72,7 +72,7 @@ PUBLISHED = dict.fromkeys(ADDITIONS, False)
 
 
 @register
-class GenitalRegion(ZooModel):
+class GenitalRegion(AdaptedModel):
     """Call: frames give `present` and `confidence`, `(batch,)`, and `point`, `(batch, 2)`.
 
     `point` is the best point's (x, y) in the frame's pixels, present or not; (-1, -1) if there is none.
@@ -168,29 +168,45 @@ class GenitalRegion(ZooModel):
             "verdict": tf.function(self.fine_stage, autograph=False).get_concrete_function(*verdict_inputs),
         }
 
-    def fit(self, x: Any = None, y: Any = None, *args: Any, **options: Any) -> keras.callbacks.History:
-        """Fit every stage afresh, on a `detection_dataset`, or on frames and each one's `(n, 4)` xyxy boxes.
+    def class_indices(self, names: Sequence[str]) -> list[int]:
+        """The one class may have any name."""
+        if len(names) != 1:
+            raise InputError("the dataset has several classes; make it with classes=[the one to learn]")
+        return [0]
 
-        An iterator of `(frame, boxes)` also works.
-        A frame with no box is a negative. `groups`, one a frame, such as patients, stay in one fold.
-        `steps_per_epoch` cuts a dataset short, and Keras's other options change nothing.
+    def adapt(self, x: Any, y: Any, steps: int | None, groups: Any) -> dict[str, float]:
+        """Fit every stage, on a `detection_dataset`, or on frames and each one's `(n, 4)` xyxy boxes.
 
-        The history's `gm` is on held-out frames, and its `loss` is 1 - GM.
+        An iterator of `(frame, boxes)` also works. A frame with no box is a negative.
+        `gm` is on held-out frames, and `loss` is 1 - GM.
         """
         from tfsono.zoo.audit.fitting import fit_audit
 
-        examples = x if y is None else zip(x, y, strict=True)
-        if y is None and not isinstance(x, Iterator):
-            examples = _from_dataset(x, options.get("steps_per_epoch"))
-        gm = fit_audit(self, examples, options.get("groups"))
-        self.mark_unsaved()
-        return history_of(self, {"loss": 1 - gm, "gm": gm})
+        gm = fit_audit(self, _examples(x, y, steps), groups)
+        return {"loss": 1 - gm, "gm": gm}
+
+    def measure(self, x: Any, y: Any, steps: int | None) -> dict[str, float]:
+        """`gm` is the geometric mean of sensitivity and specificity, or the one that the frames allow."""
+        trials = [
+            (len(boxes) > 0, self.predict([frame])["present"][0]) for frame, boxes in _examples(x, y, steps)
+        ]
+        shown, present = np.transpose(trials)
+        rates = [np.mean(present[shown == side] == side) for side in np.unique(shown)]
+        gm = float(np.prod(rates) ** (1 / len(rates)))
+        return {"loss": 1 - gm, "gm": gm}
 
 
 def _evened(miniatures: tf.Tensor) -> tf.Tensor:
     roots = tf.sqrt(miniatures)
     mean, variance = tf.nn.moments(roots, 1, keepdims=True)
     return (roots - mean) * tf.math.rsqrt(variance + 1)
+
+
+def _examples(x: Any, y: Any, steps: int | None) -> Iterable[tuple[Any, Any]]:
+    if y is None and not isinstance(x, Iterator):
+        return _from_dataset(x, steps)
+    refuse_steps(steps)
+    return x if y is None else zip(x, y, strict=True)
 
 
 def _from_dataset(dataset: Any, steps: int | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:

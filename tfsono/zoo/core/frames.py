@@ -17,7 +17,7 @@ def batches(
     images: Any, batch_size: int, dtype: str, max_pixels: int = MAX_PIXELS_A_CALL
 ) -> Iterator[np.ndarray]:
     """`(batch, height, width, 1 or 3)` arrays of `dtype`, in order, from an array, a list or a dataset."""
-    frames = (_checked(frame, index, dtype) for index, frame in enumerate(_frames(images)))
+    frames = (_checked(frame, index, dtype) for index, frame in enumerate(each_frame(images)))
     for (height, width, _), alike in itertools.groupby(frames, key=np.shape):
         count = max(1, min(batch_size, max_pixels // (height * width)))
         while chunk := list(itertools.islice(alike, count)):
@@ -46,11 +46,11 @@ def dataset_inputs(dataset: Any) -> Iterator[Any]:
     return (item[0] if isinstance(item, tuple) else item for item in dataset)
 
 
-def _frames(images: Any) -> Iterable[Any]:
+def each_frame(images: Any) -> Iterable[Any]:
     if is_dataset(images):
-        return itertools.chain.from_iterable(map(_frames, dataset_inputs(images)))
+        return itertools.chain.from_iterable(map(each_frame, dataset_inputs(images)))
     if isinstance(images, Mapping):
-        return _frames(images["images"])
+        return each_frame(images["images"])
     if isinstance(images, list | tuple | Iterator):
         return images
     array = np.asarray(images)

@@ -1,4 +1,4 @@
-"""What the models that are fitted without gradients need, for a `fit` that looks like Keras's."""
+"""Labelled frames, in any form that `fit` takes, for the models that are fitted without gradients."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfsono.errors import InputError
 from tfsono.zoo.core.frames import batches
+from tfsono.zoo.core.steps import first_steps
 
 
 def labelled_batches(
@@ -31,8 +32,14 @@ def labelled_batches(
 
 def _pairs(x: Any, y: Any, steps: int | None) -> Any:
     if y is not None and not isinstance(x, Iterator):
+        refuse_steps(steps)
         return [(x, y)]
     return finite_pairs(x, steps)
+
+
+def refuse_steps(steps: int | None) -> None:
+    if steps is not None:
+        raise InputError("steps count a dataset's batches; of arrays, pass as many frames as are wanted")
 
 
 def finite_pairs(x: Any, steps: int | None) -> Any:
@@ -45,9 +52,7 @@ def finite_pairs(x: Any, steps: int | None) -> Any:
         or len(x.element_spec) != 2
     ):
         raise InputError("give frames and labels, or a dataset of (frames, labels) that can be read again")
-    if not steps and x.cardinality() == tf.data.INFINITE_CARDINALITY:
-        raise InputError("the dataset is endless; leave out `repeat`, or give steps_per_epoch")
-    return x.take(steps or -1)
+    return first_steps(x, steps)
 
 
 def _class_indices(labels: Any, classes: Sequence[str]) -> np.ndarray:
@@ -61,12 +66,3 @@ def _class_indices(labels: Any, classes: Sequence[str]) -> np.ndarray:
         if value not in known:
             raise InputError(f"label {value!r} is none of {', '.join(classes)}, nor an index into them")
     return np.array([known[value] for value in given], int)
-
-
-def history_of(model: keras.Model, figures: dict[str, Any]) -> keras.callbacks.History:
-    """A history of one epoch."""
-    history = keras.callbacks.History()
-    history.set_model(model)
-    history.on_train_begin()
-    history.on_epoch_end(0, {name: float(value) for name, value in figures.items()})
-    return history

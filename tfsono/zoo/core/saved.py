@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
+import tensorflow as tf
 
 from tfsono.errors import InputError
 from tfsono.registry import ARCHITECTURES, saveable_classes, saved_name
@@ -54,14 +56,26 @@ def _check_contents(path: Path) -> None:
             )
 
 
+def _check_weights(model: ZooModel) -> None:
+    optimizer = model.optimizer if model.compiled else None
+    state = {"the optimizer's " + one.name: one for one in getattr(optimizer, "variables", ())}
+    for name, weight in (model.named_weights() | state).items():
+        if not np.isfinite(weight.numpy()).all():
+            raise InputError(f"{name} holds NaN or infinity; the file is damaged, or its training diverged")
+
+
 def load_saved(path: Path) -> ZooModel:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     try:
         _check_contents(path)
-        return keras.saving.load_model(path, safe_mode=True)
+        model = keras.saving.load_model(path, safe_mode=True)
+        _check_weights(model)
+        return model
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    except (MemoryError, tf.errors.ResourceExhaustedError) as error:
+        raise InputError(f"{path}: its settings ask for a network too large for this machine") from error
     except (zipfile.BadZipFile, KeyError, OSError, TypeError, ValueError, RecursionError) as error:
         cause = str(error).strip().partition("\n")[0][:200]
         raise InputError(f"{path}: not a whole .keras file from `model.save` ({cause})") from error

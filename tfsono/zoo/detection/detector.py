@@ -11,11 +11,12 @@ from tfsono import boxes as box_ops
 from tfsono import layers
 from tfsono.errors import InputError
 from tfsono.zoo.backbones.trunks import TRUNKS, build_trunk
+from tfsono.zoo.core.gradient import GradientModel
 from tfsono.zoo.core.precision import precision_scope
 from tfsono.zoo.detection.box_targets import dense_targets
 from tfsono.zoo.detection.map_metric import BinnedMeanAveragePrecision
 from tfsono.zoo.detection.overview import build_overview
-from tfsono.zoo.model import Settings, ZooModel, leaf_layers
+from tfsono.zoo.model import Settings, leaf_layers
 
 _MIN_CONFIDENCE = 1e-3  # weaker detections are noise, and would only pad the output
 
@@ -52,7 +53,7 @@ def as_mapping(inputs: Any) -> Mapping[str, Any]:
     return inputs if isinstance(inputs, Mapping) else {"images": inputs}
 
 
-class Detector(ZooModel):
+class Detector(GradientModel):
     """Finds boxes of any classes.
 
     Call: uint8 `(batch, height, width, 1 or 3)` gives `boxes` `(batch, n, 4)`, xyxy in the input's pixels;
@@ -179,11 +180,6 @@ class Detector(ZooModel):
             "confidence": confidence,
             "num_detections": tf.reduce_sum(tf.cast(confidence > 0, tf.int32), axis=1),
         }
-
-    def fit(self, *args: Any, **kwargs: Any) -> Any:
-        if self.compiled and self.loss:
-            raise InputError("a detector brings its own losses; compile it with an optimizer alone")
-        return super().fit(*args, **kwargs)
 
     def unpack(self, data: Any) -> tuple[Any, dict[str, tf.Tensor]]:
         inputs, targets = super().unpack(data)

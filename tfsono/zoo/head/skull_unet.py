@@ -11,6 +11,7 @@ from tfsono import layers
 from tfsono.layers.base import register
 from tfsono.layers.head.skull import Crop, Skull, moments
 from tfsono.layers.image.sampling import cell_places, grey_bytes
+from tfsono.zoo.core.gradient import SCORED
 from tfsono.zoo.head import skull_finding
 from tfsono.zoo.segmentation.unet import UNet, UNetSettings
 
@@ -83,7 +84,7 @@ class SkullUNet(UNet):
     def loss_terms(self, images: Any, targets: Any, training: bool) -> dict[str, tf.Tensor]:
         if self.classes != [HEAD]:
             terms = super().loss_terms(images, targets, training)
-            return {name: terms.get(name, 0 * terms["dice"]) for name in self.loss_names}
+            return dict.fromkeys(self.loss_names, 0 * terms["dice"]) | terms
         grey = grey_bytes(images)
         truth, is_head = _truth(targets, grey)
         is_outlined = truth.semi_axes[:, 1] > 0
@@ -96,14 +97,15 @@ class SkullUNet(UNet):
         places, cell_area = skull_finding.cells_in_frame(logits, crop)
         cells_a_radius = tf.sqrt(tf.reduce_prod(truth.semi_axes, axis=1) / cell_area)[:, None]
         wanted = tf.clip_by_value((1 - truth.radii(places)) * cells_a_radius + 0.5, 0.0, 1.0)
-        pixel = tf.nn.sigmoid_cross_entropy_with_logits(wanted, tf.reshape(logits, tf.shape(wanted)))
+        on_mask = self.mask_terms(tf.reshape(wanted, [-1, *logits.shape[1:]]), logits, training)
         terms = {
-            "pixel": 3 * tf.reduce_mean(pixel, axis=1),
+            "pixel": (1 if self.loss else 3) * on_mask["pixel"],
             "dice": _outline_error(skull_finding.cover_of(logits), wanted),
             "finder": skull_finding.finder_loss(sighting, truth),
         }
         return {name: tf.where(is_outlined, term, 0.0) for name, term in terms.items()} | {
-            "presence": 0.3 * tf.nn.sigmoid_cross_entropy_with_logits(is_head, presence[:, 0])
+            "presence": 0.3 * tf.nn.sigmoid_cross_entropy_with_logits(is_head, presence[:, 0]),
+            SCORED: on_mask[SCORED],
         }
 
 

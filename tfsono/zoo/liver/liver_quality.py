@@ -15,17 +15,18 @@ from tfsono.layers.image.canvas import Placement
 from tfsono.layers.image.local_contrast import window_mean
 from tfsono.layers.liver.body import TYPICAL_RADIUS_MM
 from tfsono.layers.liver.slice_verdict import SliceVerdict
+from tfsono.zoo.core.gradient import GradientModel
 from tfsono.zoo.core.precision import precision_scope
 from tfsono.zoo.liver.patch_classifier import (
     PATCH_PX,
     STRIDE_PX,
     PatchClassifier,
-    patch_loss,
     patch_network,
     patch_shares,
+    patch_terms,
 )
 from tfsono.zoo.liver.spacing import with_spacing
-from tfsono.zoo.model import Settings, ZooModel
+from tfsono.zoo.model import Settings
 from tfsono.zoo.segmentation.unet import UNet, UNetSettings
 
 PIXEL_MM = 1.5  # of the patches
@@ -63,7 +64,7 @@ class _Patches(NamedTuple):
 
 
 @register
-class LiverQuality(ZooModel):
+class LiverQuality(GradientModel):
     """Call: axial T2 slices of any intensity scale, with the patient's front up and their right on the left.
 
     `predict({"images": slices, "spacing_mm": (between rows, between columns)})` works in physical size; the
@@ -82,6 +83,7 @@ class LiverQuality(ZooModel):
     task = "slice_quality"
     verdicts = SLICE_VERDICTS
     loss_names = ("class",)
+    takes_loss_and_metrics = takes_class_weight = True
     input_dtype_name = "float32"
     optional_inputs = ("spacing_mm",)
     frame_sized_outputs = ("mask", "patch_map")
@@ -111,7 +113,7 @@ class LiverQuality(ZooModel):
     @property
     def metrics(self) -> list[Any]:
         # The U-Net is not trained here, so its losses stay out of the logs.
-        return [metric for metric in super().metrics if metric.name in ("loss", "class_loss")]
+        return [metric for metric in super().metrics if metric not in self.segmenter.term_trackers]
 
     @property
     def cutoff(self) -> float:
@@ -168,7 +170,7 @@ class LiverQuality(ZooModel):
 
     def loss_terms(self, images: Any, targets: tf.Tensor, training: bool) -> dict[str, tf.Tensor]:
         patches = self._patches(images, training)
-        return {"class": patch_loss(patches.logits, tf.cast(patches.counted, tf.float32), targets, self.loss)}
+        return patch_terms(patches.logits, tf.cast(patches.counted, tf.float32), targets, self.loss)
 
 
 def _mean_over_cells(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:

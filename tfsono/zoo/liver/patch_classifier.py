@@ -11,7 +11,9 @@ from keras import layers
 from tfsono.anatomy import SLICE_LABELS
 from tfsono.layers.base import register
 from tfsono.layers.image.local_contrast import LocalContrast, window_mean
-from tfsono.zoo.core.classifier import Classifier
+from tfsono.zoo.core.classifier import NetworkClassifier
+from tfsono.zoo.core.compiled_loss import class_loss
+from tfsono.zoo.core.gradient import SCORED
 from tfsono.zoo.core.precision import precision_scope
 from tfsono.zoo.model import Settings
 
@@ -63,17 +65,19 @@ def patch_shares(region: tf.Tensor) -> tf.Tensor:
     return window_mean(region[..., None], PATCH_PX, STRIDE_PX)[..., 0]
 
 
-def patch_loss(logits: tf.Tensor, weights: tf.Tensor, labels: tf.Tensor, loss: Any = None) -> tf.Tensor:
+def patch_terms(logits: tf.Tensor, weights: tf.Tensor, labels: tf.Tensor, loss: Any) -> dict[str, Any]:
     """Each frame's loss: the weighted mean over its patches, which all take the frame's label."""
-    labels = tf.cast(labels, tf.float32)[:, None, None]
-    labels = labels * tf.ones_like(weights if labels.shape.rank == 3 else logits)
-    loss = keras.losses.get(loss or "sparse_categorical_crossentropy")
-    losses = getattr(loss, "call", loss)(labels, keras.activations.softmax(logits))
-    return tf.math.divide_no_nan(tf.reduce_sum(losses * weights, (1, 2)), tf.reduce_sum(weights, (1, 2)))
+    weights = tf.math.divide_no_nan(weights, tf.reduce_sum(weights, (1, 2), keepdims=True))
+    spread = tf.cast(labels, tf.float32)[:, None, None]
+    spread *= tf.ones_like(weights if spread.shape.rank == 3 else weights[..., None])
+    return {
+        "class": tf.reduce_sum(class_loss(loss, spread, logits) * weights, (1, 2)),
+        SCORED: (labels, _mean_probabilities(logits, weights)),
+    }
 
 
 @register
-class PatchClassifier(Classifier):
+class PatchClassifier(NetworkClassifier):
     """Call: 32x32 patches give `probabilities` `(batch, classes)`; a larger frame gives its patches' mean.
 
     Intensities are positive, of any scale; a pixel of 0 is a blank. `predict(frames, dense=True)` also gives
@@ -81,7 +85,6 @@ class PatchClassifier(Classifier):
     """
 
     settings_type = PatchSettings
-    loss_names = ("class",)
     input_dtype_name = "float32"
     class_layers = {"network/classes": (0, 1)}  # noqa: RUF012
     frames_per_call = 64
@@ -118,9 +121,7 @@ class PatchClassifier(Classifier):
         return _mean_probabilities(*self._patches(images, training))
 
     def loss_terms(self, images: Any, targets: tf.Tensor, training: bool) -> dict[str, tf.Tensor]:
-        logits, weights = self._patches(images, training)
-        self.compute_metrics(images, targets, _mean_probabilities(logits, weights))
-        return {"class": patch_loss(logits, weights, targets, self.loss)}
+        return patch_terms(*self._patches(images, training), targets, self.loss)
 
 
 def _mean_probabilities(logits: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:

@@ -17,7 +17,8 @@ from tfsono import layers
 from tfsono.errors import InputError
 from tfsono.layers.base import register
 from tfsono.layers.classical.lbp import BIN_COUNT
-from tfsono.zoo.core.labelled import history_of, labelled_batches
+from tfsono.zoo.core.adapted import AdaptedModel
+from tfsono.zoo.core.labelled import labelled_batches
 from tfsono.zoo.planes.plane_classifier import NoveltyFeatures, PlaneClassifier, PlaneSettings
 
 FEATURES = ("lbp", "hog", "words")
@@ -25,7 +26,6 @@ DESCRIPTORS = ("sift", "surf")
 _MAX_ROWS = 9000  # views are cut back to stay under this, since the SVM's cost grows with its square
 _VOCABULARY_FRAMES = 500
 _TURN_RADIANS = 0.2
-_REFUSED_OPTIONS = ("sample_weight", "class_weight", "validation_split")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +62,7 @@ def fused(parts: Mapping[str, Any]) -> tf.Tensor:
 
 
 @register
-class HeartPlanes(PlaneClassifier):
+class HeartPlanes(PlaneClassifier, AdaptedModel):
     """Sorts frames into planes, or into normal and abnormal. `fit` takes seconds and no gradients."""
 
     settings_type = HeartPlanesSettings
@@ -120,27 +120,20 @@ class HeartPlanes(PlaneClassifier):
             return 'SURF runs in Python, which TF Serving lacks; train with descriptor="sift" to export'
         return None
 
-    def fit(self, x: Any = None, y: Any = None, *args: Any, **options: Any) -> keras.callbacks.History:
-        """Fit the vocabulary, the PCA and the SVM afresh, on frames and labels or on a dataset of both.
+    def adapt(self, x: Any, y: Any, steps: int | None, groups: Any) -> dict[str, Any]:
+        """Fit the vocabulary, the PCA and the SVM, on frames and labels or on a dataset of both.
 
-        Labels are class names or indices. `groups`, one a frame and in order, such as patients, keep alike
-        frames together when probabilities are calibrated. `validation_data` and `steps_per_epoch` work as
-        in Keras; `epochs`, `batch_size`, `shuffle`, `verbose` and `callbacks` change nothing.
-
-        The history's `loss` and `accuracy` are on frames held out in turn from the SVM.
+        Labels are class names or indices. `loss` and `accuracy` are on frames held out in turn from the SVM.
         """
-        if refused := [name for name in _REFUSED_OPTIONS if options.get(name) is not None]:
-            raise InputError(f"the pipeline's `fit` takes no {', '.join(refused)}")
 
         def read() -> Iterable[tuple[np.ndarray, np.ndarray]]:
-            return labelled_batches(x, y, self.classes, self.frames_per_call, options.get("steps_per_epoch"))
+            return labelled_batches(x, y, self.classes, self.frames_per_call, steps)
 
         counts = np.bincount(np.concatenate([labels for _, labels in read()]), minlength=len(self.classes))
         self._check_counts(counts)
-        groups = np.arange(counts.sum()) if options.get("groups") is None else np.asarray(options["groups"])
+        groups = np.arange(counts.sum()) if groups is None else np.asarray(groups)
         if groups.shape != (counts.sum(),):
             raise InputError(f"groups has shape {groups.shape}; give one for each of {counts.sum()} frames")
-        self.mark_unsaved()
         self.forget_novelty()
         if "words" in self.settings.features:
             self._fit_vocabulary(read(), _VOCABULARY_FRAMES / counts.sum())
@@ -148,11 +141,18 @@ class HeartPlanes(PlaneClassifier):
         rows, labels, frames = self._view_features(read(), views)
         self.pca.adapt(rows)
         held_out = self.svm.adapt(self.pca(rows), labels, groups[frames])
-        figures = {
+        return {
             "loss": -np.log(held_out[np.arange(len(labels)), labels].clip(1e-7)).mean(),
             "accuracy": np.mean(held_out.argmax(axis=1) == labels),
         }
-        return self._history(figures, options.get("validation_data"))
+
+    def measure(self, x: Any, y: Any, steps: int | None) -> dict[str, Any]:
+        losses = []
+        for images, labels in labelled_batches(x, y, self.classes, self.frames_per_call, steps):
+            probabilities = self.predict(images)["probabilities"]
+            losses.append(keras.losses.sparse_categorical_crossentropy(labels, probabilities))
+            figures = self.compute_metrics(images, tf.constant(labels), tf.constant(probabilities))
+        return figures | {"loss": np.concatenate(losses).mean()}
 
     def _check_counts(self, counts: np.ndarray) -> None:
         if np.count_nonzero(counts) < 2:
@@ -200,16 +200,6 @@ class HeartPlanes(PlaneClassifier):
                 frames.append(done + np.arange(count))
             done += count
         return np.concatenate(rows), np.concatenate(labels), np.concatenate(frames)
-
-    def _history(self, figures: dict[str, Any], validation_data: Any) -> keras.callbacks.History:
-        if validation_data is not None:
-            x, y = validation_data if isinstance(validation_data, tuple) else (validation_data, None)
-            hits = [
-                self.predict(images)["probabilities"].argmax(axis=1) == labels
-                for images, labels in labelled_batches(x, y, self.classes, self.frames_per_call)
-            ]
-            figures["val_accuracy"] = np.concatenate(hits).mean()
-        return history_of(self, figures)
 
 
 def _near_and_far(lbp: tf.Tensor) -> tf.Tensor:

@@ -95,17 +95,11 @@ class PlaneClassifier(Classifier):
         outputs = {"probabilities": probabilities, "label": label, "novelty": novelty}
         return outputs | (frame_traits._asdict() if traits else {})
 
-    def predict(
-        self, x: Any, batch_size: int | None = None, verbose: Any = 0, boxes: Any = None, **options: Any
-    ) -> dict[str, Any]:
+    def predict(self, x: Any, *args: Any, boxes: Any = None, **options: Any) -> dict[str, Any]:
         """`boxes`, one xyxy row a frame, are the caller's own regions of interest."""
         if boxes is not None:
             x, options = _inside(x, np.atleast_2d(boxes)), {**options, "whole": True}
-        return super().predict(x, batch_size, verbose, **options)
-
-    def fit(self, *args: Any, **kwargs: Any) -> Any:
-        self.forget_novelty()  # it describes the frames and the features of an earlier run
-        return super().fit(*args, **kwargs)
+        return super().predict(x, *args, **options)
 
     def fit_novelty(self, frames: Any, held_out: Any, decoys: Any = None, false_share: float = 0.01) -> None:
         """Learn to answer `other`. Frames come in any form that `predict` takes.

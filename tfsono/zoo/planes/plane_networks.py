@@ -12,6 +12,7 @@ from tfsono.layers import ContrastNormalization
 from tfsono.layers.base import register
 from tfsono.zoo.backbones.blocks import output_initializer
 from tfsono.zoo.backbones.resnet_blocks import PREFIX, resnet_stages
+from tfsono.zoo.core.classifier import NetworkClassifier
 from tfsono.zoo.core.precision import precision_scope
 from tfsono.zoo.planes.plane_classifier import NoveltyFeatures, PlaneClassifier, PlaneSettings
 from tfsono.zoo.planes.view_names import matching_class
@@ -28,7 +29,7 @@ class NetworkSettings(PlaneSettings):
     mirror_average: bool = False
 
 
-class PlaneNetwork(PlaneClassifier):
+class PlaneNetwork(PlaneClassifier, NetworkClassifier):
     """A trunk, the mean of its last map, and one dense layer. A frame's traits are the stages' means."""
 
     settings_type: ClassVar[type[NetworkSettings]]
@@ -67,6 +68,11 @@ class PlaneNetwork(PlaneClassifier):
         ]
         traits = NoveltyFeatures(tf.concat(means[:2], axis=1), tf.concat(means, axis=1))
         return tf.nn.softmax(self.class_scores(means[-1])), traits
+
+    def loss_terms(self, images: tf.Tensor, targets: tf.Tensor, training: bool) -> dict[str, tf.Tensor]:
+        if training:
+            self.forget_novelty()  # it describes the frames and the features of an earlier run
+        return super().loss_terms(images, targets, training)
 
     def freeze_for_tuning(self) -> None:
         self.trunk.trainable = False

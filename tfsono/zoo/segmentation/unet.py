@@ -15,7 +15,8 @@ from tfsono.layers.image.contrast import ContrastNormalization
 from tfsono.layers.liver.body import FindBody
 from tfsono.zoo.backbones.resnet_blocks import PREFIX
 from tfsono.zoo.core.precision import precision_scope
-from tfsono.zoo.model import Settings, ZooModel
+from tfsono.zoo.model import Settings
+from tfsono.zoo.segmentation.segmenter import Segmenter
 from tfsono.zoo.segmentation.unet_network import DEEPEST_STRIDE, unet_network
 
 VIEWS = ("frame", "close_up", "body")
@@ -54,7 +55,7 @@ class NetworkOutput(NamedTuple):
 
 
 @register
-class UNet(ZooModel):
+class UNet(Segmenter):
     """Call: frames give `mask`, uint8 `(batch, height, width)`: 0 for background, i + 1 for `classes[i]`.
 
     With the close-up view there is also `presence` `(batch, classes)`: the probability that the outlined
@@ -62,9 +63,6 @@ class UNet(ZooModel):
     """
 
     settings_type = UNetSettings
-    task = "segmentation"
-    loss_names = ("pixel", "dice")
-    frame_sized_outputs = ("mask",)
     class_layers = {"network/classes": (0, 1), "presence": (0, 1)}  # noqa: RUF012
 
     @property
@@ -159,14 +157,7 @@ class UNet(ZooModel):
         planes = [tf.cast(mask == index + 1, tf.float32) for index in range(len(self.classes))]
         wanted = tf.stack([windows.resample(plane, placement, size) for plane in planes], -1)
         logits = tf.image.resize(self.network(self._canvas(grey, placement), training=training)[0], size)
-        found, axes = tf.sigmoid(logits), (1, 2, 3)
-        # The constant keeps a frame with nothing in it from ruling the gradient.
-        smoothing = 0.01 * size[0] * size[1]
-        overlap = 2 * tf.reduce_sum(found * wanted, axes) + smoothing
-        return {
-            "pixel": tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(wanted, logits), axes),
-            "dice": 1 - overlap / (tf.reduce_sum(found + wanted, axes) + smoothing),
-        }
+        return self.mask_terms(wanted, logits, training)
 
 
 def _either(condition: tf.Tensor, chosen: Placement, other: Placement) -> Placement:
