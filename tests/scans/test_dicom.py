@@ -1,6 +1,7 @@
 import logging
 import warnings
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -11,9 +12,20 @@ from pydicom.data import get_testdata_file
 from pydicom.pixels import apply_color_lut, convert_color_space
 
 from tests.scans.fakes import marked
-from tests.scans.writers import ENCODERS, SECRETS, compress, dicom, save
+from tests.scans.writers import (
+    ENCODERS,
+    SECRETS,
+    compress,
+    dicom,
+    encapsulate,
+    item,
+    pillow_bytes,
+    save,
+    save_clip,
+)
 from tfsono import InputError
 from tfsono.data.readers import Failure, image_size, open_scan, open_scans, read_image
+from tfsono.data.readers.faults import ReaderFault
 
 GREY = marked(200)
 CLIP = np.stack([marked(level) for level in (100, 150, 200)])
@@ -160,8 +172,10 @@ def test_frame_times(tmp_path, timing):
 def test_refusals_name_their_cause(tmp_path):
     with pytest.raises(InputError, match="64 megapixels"):
         read_image(save(dicom(GREY, Rows=60000, Columns=60000), tmp_path / "a"))
-    with pytest.raises(InputError, match="cannot decode Deflated"):
-        read_image(sample("image_dfl.dcm"))
+    unknown = save(dicom(GREY), tmp_path / "b")
+    unknown.write_bytes(unknown.read_bytes().replace(b"1.2.840.10008.1.2.1\0", b"1.2.840.99999.1.2.1\0"))
+    with pytest.raises(InputError, match="cannot decode its transfer syntax"):
+        read_image(unknown)
     with pytest.raises(InputError, match="no image"):
         read_image(sample("test-SR.dcm"))
     (tmp_path / "zeros").write_bytes(bytes(128) + b"DICM" + bytes(10**7))
@@ -197,6 +211,7 @@ def test_damaged_headers_raise_input_errors_and_leak_nothing(tmp_path_factory, m
             assert frames_of(path).dtype == np.uint8
         except InputError as error:
             assert str(error).startswith(str(path))
+            assert not isinstance(error, ReaderFault)
             assert not any(secret in str(error) for secret in SECRETS)
         finally:
             logging.getLogger("pydicom").removeHandler(handler)
@@ -222,3 +237,132 @@ def test_operator_station_and_month_are_read_on_request(tmp_path, modality):
     )
     assert list(map(scan.acquisition, ("operator", "station", "month"))) == ["Müller A, Roe", None, "2024-03"]
     assert "Roe" not in repr(scan)
+
+
+def test_deflated_files(tmp_path, monkeypatch):
+    assert np.array_equal(
+        read_image(sample("image_dfl.dcm")), pydicom.dcmread(sample("image_dfl.dcm")).pixel_array
+    )
+    dataset = dicom(CLIP, frames=3)
+    dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    path = save(dataset, tmp_path / "a")
+    assert np.array_equal(frames_of(path), CLIP)
+    path.write_bytes(path.read_bytes()[:-300])
+    with pytest.raises(InputError, match="declares 3 frames and holds 2"):
+        frames_of(path)
+    monkeypatch.setattr("tfsono.data.readers.dicom_file.MAX_INFLATED_BYTES", 1000)
+    with pytest.raises(InputError, match="too large"):
+        frames_of(path)
+
+
+def test_a_misstated_colour_space_is_mended(tmp_path):
+    grey = np.dstack([GREY] * 3)
+    whole = pillow_bytes(grey, "JPEG", quality=98, subsampling=0)
+    subsampled = pillow_bytes(RGB, "JPEG", quality=98, subsampling=1)
+    without_jfif = [jpeg[:2] + jpeg[20:] for jpeg in (subsampled, whole)]
+    kept_rgb = pillow_bytes(RGB, "JPEG", quality=98, keep_rgb=True)
+    for dataset, expected in [
+        (encapsulate(dicom(RGB, "RGB"), without_jfif[:1], uid.JPEGBaseline8Bit), RGB @ LUMA),
+        (encapsulate(dicom(grey, "RGB"), without_jfif[1:], uid.JPEGBaseline8Bit), GREY),
+        (encapsulate(dicom(RGB, "YBR_FULL"), [kept_rgb], uid.JPEGBaseline8Bit), RGB @ LUMA),
+        (dicom(convert_color_space(grey, "RGB", "YBR_FULL"), "RGB"), GREY),
+    ]:
+        np.testing.assert_allclose(read_image(save(dataset, tmp_path / "a")), expected, atol=3)
+
+
+def test_jpeg_ls_stored_plane_by_plane(tmp_path):
+    scans = [bytes(imagecodecs.jpegls_encode(RGB[..., channel].copy())) for channel in range(3)]
+    size = np.array(GREY.shape, ">u2").tobytes()
+    stream = b"\xff\xd8\xff\xf7\0\x11\x08" + size + b"\3\1\x11\0\2\x11\0\3\x11\0"
+    for component, scan in enumerate(scans, 1):
+        stream += b"\xff\xda\0\x08\1" + bytes([component]) + scan[scan.index(b"\xff\xda") + 6 : -2]
+    dataset = encapsulate(dicom(RGB, "RGB"), [stream + b"\xff\xd9"], uid.JPEGLSLossless)
+    np.testing.assert_allclose(read_image(save(dataset, tmp_path / "a")), RGB @ LUMA, atol=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "syntax"),
+    [
+        ("a.mp4", "libx264", uid.MPEG4HP41),
+        ("a.ts", "libx264", uid.MPEG4HP41),
+        ("a.h264", "libx264", uid.MPEG4HP41),
+        ("a.mpg", "mpeg2video", uid.MPEG2MPML),
+        ("a.m2v", "mpeg2video", uid.MPEG2MPML),
+    ],
+)
+def test_video_inside_dicom_is_a_clip(tmp_path, name, codec, syntax):
+    video = save_clip(tmp_path / name, CLIP, codec).read_bytes()
+    dataset = dicom(np.stack([RGB] * 3), "YBR_PARTIAL_420", frames=3, FrameTime=50, PixelSpacing=[1, 2])
+    path = save(encapsulate(dataset, [video], syntax, fragments_per_frame=2), tmp_path / "a.dcm")
+    frames = list(open_scan(path).frames())
+    np.testing.assert_allclose([frame.pixels[50, 80] for frame in frames], [100, 150, 200], atol=3)
+    assert [(frame.time_s, frame.spacing_mm_at(9, 9)) for frame in frames] == [
+        (t, (1, 2)) for t in (0, 0.05, 0.1)
+    ]
+    dataset.NumberOfFrames = 9
+    with pytest.raises(InputError, match="declares 9 frames and holds 3"):
+        frames_of(save(dataset, path))
+
+
+def test_enhanced_files_keep_scale_and_window_in_functional_groups(tmp_path):
+    shared = item(FrameVOILUTSequence=[item(WindowCenter=100.5, WindowWidth=201)])
+    own = [item(PixelMeasuresSequence=[item(PixelSpacing=[mm, mm])]) for mm in (0.3, 0.3, 0.2)]
+    dataset = dicom(
+        CLIP, frames=3, SharedFunctionalGroupsSequence=[shared], PerFrameFunctionalGroupsSequence=own
+    )
+    frames = list(open_scan(save(dataset, tmp_path / "a")).frames())
+    assert [frame.spacing_mm_at(9, 9) for frame in frames] == [(0.3, 0.3), (0.3, 0.3), (0.2, 0.2)]
+    assert [frame.pixels[50, 80] for frame in frames[1:]] == [191, 255]
+
+
+def test_pixels_that_are_not_square_are_resampled_with_their_regions(tmp_path):
+    regions = [region((40, 0, 159, 99), 0.01)]  # its pixels are twice as high as wide
+    dataset = dicom(GREY, PixelAspectRatio=[2, 1], SequenceOfUltrasoundRegions=regions)
+    frame = next(open_scan(save(dataset, tmp_path / "a")).frames())
+    assert frame.pixels.shape == (100, 80) and (frame.pixels[30:70, 32:48] == 200).all()
+    assert frame.tissue_regions == (((20, 0, 80, 100), (0.2, 0.2)),)
+
+
+@pytest.mark.parametrize("function", ["LINEAR", "LINEAR_EXACT", "SIGMOID"])
+def test_8_bit_windows_equal_pydicoms(tmp_path, function):
+    ramp = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    dataset = dicom(ramp, WindowCenter=[90, 10], WindowWidth=[60, 10], VOILUTFunction=function)
+    expected = pydicom.pixels.apply_windowing(ramp, dataset)
+    np.testing.assert_allclose(read_image(save(dataset, tmp_path / "a")), expected, atol=0.51)
+
+
+@pytest.mark.parametrize(("bits", "vr"), [(8, "US"), (12, "OW"), (16, "OW")])
+def test_a_voi_lut_follows_the_rescale_and_overrides_the_window(tmp_path, bits, vr):
+    entries = np.rint(np.linspace(2**bits - 1, 0, 1021)).astype("<u2")
+    table = Dataset()
+    table.add_new("LUTDescriptor", "US", [1021, 100, bits])
+    table.add_new("LUTData", vr, entries.tolist() if vr == "US" else entries.tobytes())
+    header = {"RescaleSlope": 4, "RescaleIntercept": 100, "WindowCenter": 5, "WindowWidth": 9}
+    dataset = dicom(GREY.astype(np.uint16), VOILUTSequence=[table], **header)
+    assert np.array_equal(read_image(save(dataset, tmp_path / "a")), 255 - GREY)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int16])
+def test_a_deep_clip_has_one_grey_scale(tmp_path, dtype):
+    clip = np.full((2, 4, 4), 500, dtype)
+    clip[:, 0, 0], clip[1, 1, 1] = (1023, 1024), 0
+    first, second = frames_of(save(dicom(clip, frames=2), tmp_path / "a"))[:, 3, 3]
+    assert first == second == (31 if dtype == np.uint16 else 125)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "black", "white"),
+    [
+        ("u4", 0, 4095),
+        ("u4", 0, 4e9),
+        ("i4", -1e6, 1e6),
+        ("f4", 0, 1),
+        ("f4", 0, 2.5),
+        ("f4", -60, 0),
+        ("f8", 0, 1e-4),
+    ],
+)
+def test_float_and_32_bit_pixels(tmp_path, dtype, black, white):
+    ramp = np.arange(256).reshape(16, 16)
+    stored = (black + ramp * ((white - black) / 255)).astype(dtype)
+    np.testing.assert_allclose(read_image(save(dicom(stored), tmp_path / "a")), ramp, atol=1)

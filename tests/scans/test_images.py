@@ -3,6 +3,7 @@ import subprocess
 import sys
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
@@ -88,3 +89,38 @@ def test_reading_a_png_loads_no_heavy_library(tmp_path):
     script = f"import sys, tfsono.data.readers as r; r.read_image({str(path)!r}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"tensorflow", "pydicom", "av", "nibabel"} & set(loaded.split())
+
+
+def test_deep_pages_and_arrays_share_one_grey_scale(tmp_path):
+    pages = np.full((2, 5, 5), 500, np.uint16)
+    pages[:, 0, 0] = 1023, 1024
+    path = save_image(
+        tmp_path / "a", pages[0], "TIFF", save_all=True, append_images=[Image.fromarray(pages[1])]
+    )
+    for source in (path, pages):
+        assert [frame.pixels[3, 3] for frame in open_scan(source).frames()] == [31, 31]
+
+
+@pytest.mark.parametrize("encode", [imagecodecs.png_encode, imagecodecs.tiff_encode])
+def test_12_bit_data_in_16_bit_colour(tmp_path, encode):
+    (tmp_path / "a").write_bytes(encode(np.dstack([np.rint(RAMP * (4095 / 255)).astype(np.uint16)] * 3)))
+    assert np.array_equal(read_image(tmp_path / "a"), RAMP)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "black", "white"),
+    [("f4", 0, 1.02), ("f4", -1, 1), ("f4", 0, 1e-3), ("u4", 0, 4e9), ("i2", -900, 900)],
+)
+def test_float_signed_and_32_bit_tiffs(tmp_path, dtype, black, white):
+    (tmp_path / "a").write_bytes(
+        imagecodecs.tiff_encode((black + RAMP * ((white - black) / 255)).astype(dtype))
+    )
+    np.testing.assert_allclose(read_image(tmp_path / "a"), RAMP.astype(int), atol=1)
+
+
+def test_a_sound_tiff_that_cannot_be_read_is_not_called_damaged(tmp_path):
+    (tmp_path / "a").write_bytes(
+        imagecodecs.tiff_encode(np.dstack([RAMP] * 3).astype(np.float32), photometric="rgb")
+    )
+    with pytest.raises(InputError, match="cannot read this kind of 32-bit TIFF"):
+        read_image(tmp_path / "a")

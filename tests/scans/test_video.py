@@ -1,5 +1,6 @@
 import struct
 
+import av
 import numpy as np
 import pytest
 
@@ -44,11 +45,42 @@ def set_display_matrix(path, a, b, c, d):
     return path
 
 
-def test_a_phones_rotation_is_applied(tmp_path):
-    upright = marked(255)[:, :110]
-    stored = np.rot90(upright, -1)  # needs a quarter turn anticlockwise
-    (frame,) = open_scan(set_display_matrix(save_clip(tmp_path / "a.mp4", [stored]), 0, -1, 1, 0)).frames()
-    np.testing.assert_allclose(frame.pixels, upright, atol=12)
+@pytest.mark.parametrize(
+    ("matrix", "shown"),
+    [
+        ((0, -1, 1, 0), np.rot90),
+        ((0, 1, -1, 0), lambda stored: np.rot90(stored, -1)),
+        ((-1, 0, 0, -1), lambda stored: np.rot90(stored, 2)),
+        ((-1, 0, 0, 1), np.fliplr),
+        ((1, 0, 0, -1), np.flipud),
+        ((0, 1, 1, 0), np.transpose),
+        ((0, -1, -1, 0), lambda stored: np.rot90(stored, 2).T),
+    ],
+)
+def test_turned_and_mirrored_clips_look_as_in_a_player(tmp_path, matrix, shown):
+    stored = marked(255)[:80, :110]
+    path = set_display_matrix(save_clip(tmp_path / "a.mp4", [stored] * 2), *matrix)
+    np.testing.assert_allclose(
+        [frame.pixels for frame in open_scan(path).frames()], [shown(stored)] * 2, atol=12
+    )
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mpeg4")])
+def test_an_anamorphic_clip_gets_square_pixels(tmp_path, name, codec):
+    (frame,) = open_scan(save_clip(tmp_path / name, [marked(255)], codec, pixel_aspect="3/2")).frames()
+    assert frame.pixels.shape == (100, 240)
+    assert np.flatnonzero(frame.pixels[50] > 150)[[0, -1]].tolist() == [90, 149]
+
+
+def test_16_bit_video_that_holds_10_bits_is_not_black(tmp_path):
+    with av.open(str(tmp_path / "a.avi"), "w") as container:
+        stream = container.add_stream("ffv1", rate=25)
+        stream.height, stream.width, stream.pix_fmt = 16, 16, "gray16le"
+        for level in (200, 1023):
+            picture = av.VideoFrame.from_ndarray(np.full((16, 16), level, np.uint16), "gray16le")
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode())
+    assert [frame.pixels[0, 0] for frame in open_scan(tmp_path / "a.avi").frames()] == [50, 255]
 
 
 def test_a_title_need_not_be_utf_8(tmp_path):

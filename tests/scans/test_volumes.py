@@ -3,10 +3,10 @@ import itertools
 import nibabel
 import numpy as np
 import pytest
-from pydicom import Dataset, uid
+from pydicom import uid
 from scipy.spatial.transform import Rotation
 
-from tests.scans.writers import dicom, save
+from tests.scans.writers import dicom, item, save
 from tfsono import InputError
 from tfsono.data.readers import Failure, open_scan, open_scans, read_volume
 
@@ -123,12 +123,6 @@ def test_a_damaged_slice_costs_only_itself(tmp_path):
     assert scan.volume.voxels[:, 0, 0].tolist() == [10, 5]
 
 
-def item(**attributes):
-    dataset = Dataset()
-    dataset.update(attributes)
-    return dataset
-
-
 def test_enhanced_mr_takes_geometry_from_its_functional_groups(tmp_path):
     xs = [5, 10, 0]
     shared = item(
@@ -148,3 +142,48 @@ def test_a_real_series_equals_its_nifti(real_data):
     series, nifti = (read_volume(real_data / "chaos_t2" / name) for name in ("31_dicom", "31_t2.nii.gz"))
     assert np.array_equal(series.voxels, nifti.voxels)
     np.testing.assert_allclose(series.affine, nifti.affine, atol=1e-3)
+
+
+def test_cosines_and_spacings_that_differ_by_rounding_are_one_stack(tmp_path):
+    for index, sine in enumerate([0.035001, 0.034999] * 2):
+        plane = {
+            "ImageOrientationPatient": [0.999387, sine, 0, -sine, 0.999387, 0],
+            "PixelSpacing": [1 + sine] * 2,
+        }
+        write_series(tmp_path / str(index), [0], ImagePositionPatient=[0, 0, 5 * index], **plane)
+    volume = read_volume(tmp_path)
+    assert (len(volume.voxels), volume.slice_spacing_mm) == (4, pytest.approx(5))
+
+
+@pytest.mark.parametrize(
+    ("keyword", "values"),
+    [
+        ("ImageType", [["DERIVED", "PRIMARY", "W"], ["DERIVED", "PRIMARY", "F"]]),
+        ("EchoTime", [2.3, 4.6]),
+        ("DiffusionBValue", [0, 800]),
+        ("AcquisitionNumber", [1, 2]),
+        ("InstanceNumber", [1, 2]),
+    ],
+)
+def test_stacks_at_the_same_positions_are_kept_apart(tmp_path, keyword, values):
+    for stack, x in itertools.product(range(2), (0, 5, 10)):
+        folder = tmp_path / f"{x}_{(stack + x) % 2}"
+        write_series(
+            folder, [x], **{"TriggerTime": x, "RescaleIntercept": 100 * stack, keyword: values[stack]}
+        )
+    assert [scan.volume.voxels[:, 0, 0].tolist() for scan in open_scans(tmp_path)] == [
+        [10, 5, 0],
+        [110, 105, 100],
+    ]
+
+
+def test_a_stack_taken_in_two_breath_holds_stays_whole(tmp_path):
+    write_series(tmp_path / "a", [0, 10, 20], AcquisitionNumber=1)
+    write_series(tmp_path / "b", [5, 15], AcquisitionNumber=2)
+    assert read_volume(tmp_path).voxels[:, 0, 0].tolist() == [20, 15, 10, 5, 0]
+
+
+def test_float_slices_keep_their_values(tmp_path):
+    voxels = np.float32([[0.25, -3], [np.nan, 1e6]])
+    volume = read_volume(save(dicom(voxels, Modality="MR"), tmp_path / "a"))
+    assert volume.voxels.tolist() == [[[0.25, -3], [0, 1e6]]]

@@ -1,6 +1,7 @@
 """Scan files, written by other code than reads them."""
 
 import io
+from fractions import Fraction
 
 import av
 import imagecodecs
@@ -34,7 +35,18 @@ def dicom(pixels, colour="MONOCHROME2", frames=None, **attributes):
     dataset.HighBit = dataset.BitsStored - 1
     dataset.PixelRepresentation = int(pixels.dtype.kind == "i")
     dataset.add_new("PixelData", "OB" if pixels.itemsize == 1 else "OW", pixels.tobytes())
+    if pixels.dtype.kind == "f":
+        del dataset.PixelData, dataset.BitsStored, dataset.HighBit, dataset.PixelRepresentation
+        setattr(
+            dataset, "FloatPixelData" if pixels.itemsize == 4 else "DoubleFloatPixelData", pixels.tobytes()
+        )
     dataset.update({**PATIENT, **attributes})
+    return dataset
+
+
+def item(**attributes):
+    dataset = Dataset()
+    dataset.update(attributes)
     return dataset
 
 
@@ -56,7 +68,11 @@ def compress(dataset, frames, syntax, **options):
     if syntax == uid.RLELossless:
         dataset.compress(syntax, encoding_plugin="pydicom")
         return dataset
-    dataset.PixelData = encaps.encapsulate([bytes(ENCODERS[syntax](frame)) for frame in frames], **options)
+    return encapsulate(dataset, [bytes(ENCODERS[syntax](frame)) for frame in frames], syntax, **options)
+
+
+def encapsulate(dataset, codestreams, syntax, **options):
+    dataset.PixelData = encaps.encapsulate(codestreams, **options)
     dataset["PixelData"].VR, dataset["PixelData"].is_undefined_length = "OB", True
     dataset.file_meta.TransferSyntaxUID = syntax
     return dataset
@@ -68,11 +84,12 @@ def save(dataset, path):
     return path
 
 
-def save_clip(path, frames, codec="libx264", rate=25, **container_options):
+def save_clip(path, frames, codec="libx264", rate=25, pixel_aspect=1, **container_options):
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream(codec, rate=rate, options={"crf": "10", "preset": "veryfast"})
         stream.height, stream.width = frames[0].shape
         stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
         stream.bit_rate = 20_000_000
         for pixels in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.dstack([pixels] * 3), "rgb24")))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tfsono.data.readers.pixels import check_frame_size, to_grey
+from tfsono.data.readers.pixels import GreyScale, check_frame_size
 from tfsono.data.readers.scan import Frame, Scan
 from tfsono.errors import InputError
 
@@ -19,6 +19,7 @@ def open_array(array: np.ndarray, name: str) -> Scan:
             f"not {array.dtype} shaped {array.shape}"
         )
     check_frame_size(name, *stack.shape[1:3])
+    to_grey = GreyScale(lambda: stack)
 
     def frames() -> Iterator[Frame]:
         for index, pixels in enumerate(stack):

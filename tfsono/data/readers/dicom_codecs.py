@@ -1,9 +1,11 @@
 """A pydicom decoding plug-in for imagecodecs, whose codecs all have permissive licences."""
 
+import io
 from functools import cache
 
 import imagecodecs
 import numpy as np
+from PIL import JpegImagePlugin
 from pydicom import uid
 from pydicom.pixels.decoders.base import Decoder, DecodeRunner
 
@@ -67,10 +69,27 @@ def _decode(source: bytes, runner: DecodeRunner) -> bytearray:
         if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
             runner.set_option("photometric_interpretation", "RGB")
     elif syntax in JPEG_LS:
-        pixels = imagecodecs.jpegls_decode(source, out=pixels)
+        # A plain buffer, since a colour frame may be stored plane by plane.
+        decoded = imagecodecs.jpegls_decode(source, out=bytearray(pixels.nbytes))
+        if decoded.shape != shape:
+            raise InputError(
+                f"{runner.get_option('file')}: damaged DICOM file; a frame is not of the stated size"
+            )
+        pixels = np.ascontiguousarray(decoded)
     else:
+        if pixels.ndim == 3 and syntax == uid.JPEGBaseline8Bit:
+            _take_colour_space_from_jpeg(source, runner)
         # The same space in and out: colours are converted once, by the caller.
         is_ybr = runner.photometric_interpretation.startswith("YBR")
         space = "GRAYSCALE" if pixels.ndim == 2 else "YCbCr" if is_ybr else "RGB"
         pixels = imagecodecs.jpeg8_decode(source, colorspace=space, outcolorspace=space, out=pixels)
     return bytearray(pixels.data)
+
+
+def _take_colour_space_from_jpeg(source: bytes, runner: DecodeRunner) -> None:
+    """pydicom heeds a JFIF marker. An Adobe marker, or subsampled channels, tell as surely."""
+    jpeg = JpegImagePlugin.JpegImageFile(io.BytesIO(source))
+    if JpegImagePlugin.get_sampling(jpeg) > 0 or jpeg.info.get("adobe_transform") == 1:
+        runner.set_option("photometric_interpretation", "YBR_FULL_422")
+    elif jpeg.info.get("adobe_transform") == 0:
+        runner.set_option("photometric_interpretation", "RGB")

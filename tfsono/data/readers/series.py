@@ -1,111 +1,29 @@
-"""MR and CT slices, from one file or many, grouped into series and stacked by position."""
+"""MR and CT slices, from one file or many, stacked by position."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-from pydicom import Dataset
 
 from tfsono.data.readers.acquisition import read_acquisition
-from tfsono.data.readers.dicom import numbers, positive_pair
 from tfsono.data.readers.dicom_file import DicomFile, reading_dicom
 from tfsono.data.readers.scan import Failure, Scan, scan_of_volume
+from tfsono.data.readers.stacks import SAME_POSITION_MM, Slice, stacks_of
 from tfsono.data.readers.volume import Volume, check_volume_size, placed_volume, unplaced_volume
 from tfsono.errors import InputError
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
-SAME_POSITION_MM = 0.01
 UNEVEN_STEP_SHARE = 0.1
 
 
-@dataclass(frozen=True)
-class Slice:
-    """What stacking needs from a header. The header itself is let go: an export can hold thousands."""
-
-    file: str
-    frame: int
-    series: Hashable
-    study: bytes | None
-    modality: str | None
-    shape: tuple[int, int]
-    instance: float
-    position_mm: list[float]
-    directions: list[float]  # along a row, then down a column
-    spacing_mm: tuple[float, float] | None
-    slope: float
-    intercept: float
-
-    @property
-    def is_placed(self) -> bool:
-        if len(self.position_mm) != 3 or len(self.directions) != 6 or self.spacing_mm is None:
-            return False
-        return bool(abs(np.linalg.norm(self.normal) - 1) < 0.01)
-
-    @property
-    def normal(self) -> np.ndarray:
-        return np.cross(self.directions[:3], self.directions[3:])
+def open_series(slices: Iterable[Slice]) -> Iterator[Scan | Failure]:
+    """A scan for each stack in the series, each decoded only when its turn comes."""
+    for stack in stacks_of(slices):
+        yield from _open_stack(stack)
 
 
-def holds_slices(dicom: DicomFile) -> bool:
-    with reading_dicom(dicom.file):
-        return dicom.modality in ("MR", "CT") and dicom.header.PhotometricInterpretation.startswith("MONO")
-
-
-def slices_in(dicom: DicomFile) -> list[Slice]:
-    with reading_dicom(dicom.file):
-        check_volume_size(dicom.file, dicom.frame_count, dicom.header.Rows, dicom.header.Columns)
-        return [_slice(dicom, frame) for frame in range(dicom.frame_count)]
-
-
-def _slice(dicom: DicomFile, frame: int) -> Slice:
-    header = dicom.header
-
-    def value(group: str, keyword: str) -> list[float]:
-        return numbers(_frame_attribute(header, frame, group, keyword))
-
-    shape = (header.Rows, header.Columns)
-    directions = value("PlaneOrientationSequence", "ImageOrientationPatient")
-    spacing_mm = positive_pair(value("PixelMeasuresSequence", "PixelSpacing"))
-    is_classic_stack = dicom.frame_count > 1 and "PerFrameFunctionalGroupsSequence" not in header
-    # One series can hold several stacks: a localiser's planes, two echoes, the phases of a dynamic study.
-    stack = (
-        shape,
-        tuple(round(number, 2) for number in (*directions, *(spacing_mm or ()))),
-        tuple(numbers(header.get("EchoNumbers")) or value("MREchoSequence", "EffectiveEchoTime")),
-        tuple(
-            numbers(header.get("TemporalPositionIdentifier"))
-            or value("FrameContentSequence", "TemporalPositionIndex")
-        ),
-    )
-    return Slice(
-        file=dicom.file,
-        frame=frame,
-        series=(dicom.digest("SeriesInstanceUID") or Path(dicom.file).parent, stack),
-        study=dicom.digest("StudyInstanceUID"),
-        modality=dicom.modality,
-        shape=shape,
-        instance=(numbers(header.get("InstanceNumber")) or [0])[0],
-        position_mm=[] if is_classic_stack else value("PlanePositionSequence", "ImagePositionPatient"),
-        directions=directions,
-        spacing_mm=spacing_mm,
-        slope=(value("PixelValueTransformationSequence", "RescaleSlope") or [1])[0],
-        intercept=(value("PixelValueTransformationSequence", "RescaleIntercept") or [0])[0],
-    )
-
-
-def _frame_attribute(header: Dataset, frame: int, group: str, keyword: str) -> Any:
-    """An enhanced file keeps geometry in functional groups, for each frame or shared."""
-    per_frame = header.get("PerFrameFunctionalGroupsSequence") or []
-    for groups in (*per_frame[frame : frame + 1], *(header.get("SharedFunctionalGroupsSequence") or [])):
-        if groups.get(group):
-            return groups.get(group)[0].get(keyword)
-    return header.get(keyword)
-
-
-def open_series(slices: Sequence[Slice]) -> list[Scan | Failure]:
+def _open_stack(slices: Sequence[Slice]) -> list[Scan | Failure]:
     """A failure for each damaged file, and a scan of the slices that are whole."""
     first = slices[0]
     try:
@@ -135,9 +53,10 @@ def _decode(slices: Sequence[Slice]) -> tuple[np.ndarray, list[Slice], list[Fail
                 if (place := places.get((file, frame))) is None:
                     continue
                 with reading_dicom(file):
-                    voxels[place] = stored
+                    voxels[place] = np.nan_to_num(stored, posinf=0, neginf=0)
                     if colour_space == "MONOCHROME1":
-                        voxels[place] = 2**dicom.header.BitsStored - 1 - voxels[place]
+                        white = 0 if stored.dtype.kind == "f" else 2**dicom.header.BitsStored - 1
+                        voxels[place] = white - voxels[place]
                 voxels[place] = voxels[place] * slices[place].slope + slices[place].intercept
                 decoded.append(place)
         except InputError as error:

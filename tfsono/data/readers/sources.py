@@ -21,7 +21,7 @@ from tfsono.errors import InputError
 from tfsono.files import PathLike
 
 if TYPE_CHECKING:
-    from tfsono.data.readers.series import Slice
+    from tfsono.data.readers.stacks import Slice
 
 Source = PathLike | np.ndarray | Image.Image | Iterable[Any]
 
@@ -100,7 +100,7 @@ def open_inputs(inputs: Iterable[Input | Failure]) -> Iterator[Scan | Failure]:
     for slices in series.values():
         from tfsono.data.readers.series import open_series
 
-        yield from open_series(list(slices.values()))
+        yield from open_series(slices.values())
     yield from (_no_scans(folder) for folder, found in folder_has_scans.items() if folder and not found)
 
 
@@ -113,10 +113,10 @@ def _open(item: Input) -> "Scan | list[Slice]":
         case "image":
             return open_image(file)
         case "dicom":
-            from tfsono.data.readers import dicom, dicom_file, series
+            from tfsono.data.readers import dicom, dicom_file, stacks
 
             opened = dicom_file.DicomFile(file)
-            return series.slices_in(opened) if series.holds_slices(opened) else dicom.open_dicom(opened)
+            return stacks.slices_in(opened) if stacks.holds_slices(opened) else dicom.open_dicom(opened)
         case "nifti1" | "nifti2" as name:
             from tfsono.data.readers.nifti import read_nifti
 
