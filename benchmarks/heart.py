@@ -30,7 +30,7 @@ from timing import median_ms, peak_memory_mb
 import tfsono
 from tfsono.data.phantoms import head_phantom
 from tfsono.data.readers import open_scan
-from tfsono.evaluation.classification import confusion_matrix, summary_scores
+from tfsono.evaluation.classification import summary_scores
 
 BATCH = 32
 
@@ -117,7 +117,7 @@ def frames_of(data: Path, name: str, split: str) -> tuple[list[np.ndarray], list
 def print_scores(title: str, model: Any, frames: list[np.ndarray], names: list[str | None]) -> None:
     truth, predicted = [model.classes.index(name) for name in names], model.predict(frames)["label"]
     other = np.mean(predicted < 0)
-    accuracy, _, _, f1 = summary_scores(confusion_matrix(truth, predicted, len(model.classes)))
+    accuracy, _, _, f1 = summary_scores(truth, predicted)
     print(f"{title}: {len(frames)} frames, accuracy {accuracy:.3f}, macro F1 {f1:.3f}, other {other:.3f}")
 
 

@@ -1,4 +1,5 @@
 import ast
+import graphlib
 from pathlib import Path
 
 from tfsono.cli import main
@@ -37,6 +38,17 @@ def test_imports_run_one_way_and_models_read_no_scans():
             if runs_back or reads_scans or name.startswith("keras.src"):
                 wrong.append(f"{path.relative_to(ROOT)} imports {name}")
     assert not wrong
+
+
+def test_no_modules_import_each_other_even_inside_functions_or_for_types():
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in ROOT.glob("tfsono/**/*.py")
+    }
+    graph = {
+        module: {one for name in imports(path) for one in (name, name.rpartition(".")[0]) if one in paths}
+        for module, path in paths.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(paths)
 
 
 def test_the_readmes_model_table_is_the_cards(capsys):

@@ -14,7 +14,7 @@ seeds = st.integers(0, 2**32)
 
 
 def random_scenes(seed, tied_scores=True):
-    """Boxes on a coarse grid, so that overlaps tie, and sit on the thresholds and the area limits."""
+    """Boxes on a coarse grid, so that overlaps tie, and sit on the thresholds."""
     rng = np.random.default_rng(seed)
     truths, detections = [], []
     for _ in range(6):
@@ -64,12 +64,11 @@ def pycocotools_precision(truths, detections):
 def test_equals_pycocotools(seed):
     truths, detections = random_scenes(seed)
     reference = pycocotools_precision(truths, detections)
-    for area_index, area in enumerate(["all", "small", "medium", "large"]):
-        for limit_index, limit in enumerate([2, 100]):
-            matches = match_detections(truths, detections, NUM_CLASSES, area=area, max_detections=limit)
-            expected = reference[..., area_index, limit_index]
-            np.testing.assert_allclose(matches.ap50(), expected[0].mean(axis=0), atol=1e-9)
-            np.testing.assert_allclose(matches.ap50_95(), expected.mean(axis=(0, 1)), atol=1e-9)
+    for limit_index, limit in enumerate([2, 100]):
+        matches = match_detections(truths, detections, NUM_CLASSES, max_detections=limit)
+        expected = reference[..., 0, limit_index]  # boxes of all areas
+        np.testing.assert_allclose(matches.ap50(), expected[0].mean(axis=0), atol=1e-9)
+        np.testing.assert_allclose(matches.ap50_95(), expected.mean(axis=(0, 1)), atol=1e-9)
 
 
 @given(seeds, st.lists(st.integers(0, 5), min_size=1, max_size=8))

@@ -18,7 +18,8 @@ def scored(draw):
 @given(scored())
 def test_roc_figures_match_scikit_learn(case):
     truth, scores = case
-    assert auc(truth, scores) == pytest.approx(metrics.roc_auc_score(truth, scores))
+    pairs = np.sign(scores[truth, None] - scores[~truth])
+    assert auc(truth, scores) == pytest.approx((pairs.mean() + 1) / 2)
     false_rates, true_rates, _ = metrics.roc_curve(truth, scores, drop_intermediate=False)
     answers = scores > youden_cutoff(truth, scores)
     found = rates(truth, answers)

@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 from tests.planes.drawings import SHAPES, drawings
 from tfsono import InputError, layers
 from tfsono.layers.classical import svm_fitting
+from tfsono.layers.classical.folds import held_out_folds
 
 
 def blobs(classes, count=150, spread=3.0):
@@ -48,7 +49,7 @@ def test_svm_scores_and_probabilities_match_scikit_learn(kernel, classes):
     reference = OneVsRestClassifier(SVC(C=0.5, kernel=kernel, gamma=1 / (5 * rows.var())))
     wanted = reference.fit(rows, labels).decision_function(rows).reshape(len(rows), -1)
     np.testing.assert_allclose(layer.scores(rows)[:, -wanted.shape[1] :], wanted, atol=1e-2)
-    folds = PredefinedSplit(svm_fitting.held_out_folds(labels, None, 3))
+    folds = PredefinedSplit(held_out_folds(labels, None, 3))
     calibrated = CalibratedClassifierCV(reference, cv=folds, ensemble=False).fit(rows, labels)
     np.testing.assert_allclose(layer(rows), calibrated.predict_proba(rows), atol=1e-2)
 

@@ -3,9 +3,6 @@ import json
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn import metrics
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
@@ -14,7 +11,6 @@ from tests.planes.drawings import SHAPES, SMALL, drawing, drawings, write_labell
 from tfsono import InputError, zoo
 from tfsono.cli import main
 from tfsono.data import read_classes
-from tfsono.evaluation.classification import confusion_matrix, summary_scores
 from tfsono.report.study import write_study
 from tfsono.training import plane_study
 
@@ -132,16 +128,6 @@ def test_train_then_assess_then_evaluate(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert json.loads(printed)["confusion"]["bar"] == {"bar": 3, "cross": 0, "ring": 0, "(other)": 0}
     assert "secret" not in printed
-
-
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(-1, 3)), min_size=1, max_size=30))
-def test_scores_match_scikit_learn(pairs):
-    truth, predicted = np.transpose(pairs)
-    wanted = metrics.precision_recall_fscore_support(
-        truth, predicted, labels=np.unique(truth), average="macro", zero_division=0
-    )
-    found = summary_scores(confusion_matrix(truth, predicted, 4))
-    np.testing.assert_allclose(found, [np.mean(truth == predicted), *wanted[:3]])
 
 
 def test_the_study_keeps_patients_apart_and_computes_features_once(tmp_path, monkeypatch):

@@ -47,3 +47,15 @@ def test_a_changed_file_that_the_labels_name_gets_another_checkpoint(tmp_path):
     assert checkpoint() == first
     save(tmp_path / "a_mask.png", 0)
     assert checkpoint() != first
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["train resnet18 labels --out {}/m.keras", "export head_unet {}", "evaluate a b --refit {}/m.keras"],
+)
+def test_a_target_that_cannot_be_written_is_refused_before_any_work(command, tmp_path, capsys, monkeypatch):
+    name = command.split()[0]
+    monkeypatch.setattr(f"tfsono.commands.{name}.start_tensorflow_quietly", pytest.fail)
+    (tmp_path / "file").touch()
+    assert main(command.format(tmp_path / "file").split()) == 1
+    assert "cannot be written" in capsys.readouterr().err

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import tfsono
+from tfsono.assess.text import table
 from tfsono.commands.startup import start_tensorflow_quietly
 from tfsono.commands.train import check_model_target
-from tfsono.errors import InputError
+from tfsono.errors import InputError, printable
 from tfsono.files import atomic_path
 from tfsono.registry import ARCHITECTURES, architecture_of
 
@@ -36,6 +37,8 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.refit:
         check_model_target(args.refit, args.overwrite)
+    elif args.overwrite:
+        raise InputError("--overwrite is for the file of --refit")
     start_tensorflow_quietly()
     model = tfsono.zoo.load(args.model)
     evaluation = pkgutil.resolve_name(ARCHITECTURES[architecture_of(model)].evaluation)
@@ -84,17 +87,13 @@ def _is_table(value: dict[str, Any]) -> bool:
 
 def _lines(figures: dict[str, Any], indent: str = "") -> Iterator[str]:
     if _is_table(figures):
-        table = [
-            ["", *next(iter(figures.values()))],
-            *([key, *map(_cell, row.values())] for key, row in figures.items()),
-        ]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for row in table:
-            yield indent + "  ".join(map(str.rjust, row, widths))
+        rows = [[key, *map(_cell, row.values())] for key, row in figures.items()]
+        for line in table([[" ", *next(iter(figures.values()))], *rows]).splitlines():
+            yield indent + line
         return
     for key, value in figures.items():
         if isinstance(value, dict):
-            yield f"{indent}{key}:"
+            yield printable(f"{indent}{key}:")
             yield from _lines(value, indent + "  ")
         else:
-            yield f"{indent}{key}: {_cell(value)}"
+            yield printable(f"{indent}{key}: {_cell(value)}")

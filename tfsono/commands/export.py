@@ -6,6 +6,9 @@ from typing import Any
 
 import tfsono
 from tfsono.commands.startup import start_tensorflow_quietly
+from tfsono.errors import InputError
+from tfsono.files import check_writable
+from tfsono.zoo.core.versions import next_version
 
 
 def add_parser(commands: Any) -> None:
@@ -30,6 +33,9 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.format == "litert" and args.precision != "float32":
+        raise InputError("--precision is for a SavedModel; a LiteRT export is int8")
+    check_writable(next_version(args.folder))
     start_tensorflow_quietly()
     model = tfsono.zoo.load(args.model, precision=args.precision)
     if args.format == "litert":

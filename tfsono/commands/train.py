@@ -8,7 +8,7 @@ from typing import Any
 
 from tfsono.commands.startup import start_tensorflow_quietly
 from tfsono.errors import InputError
-from tfsono.files import atomic_path, refuse_existing
+from tfsono.files import atomic_path, check_writable
 from tfsono.registry import RECIPES
 from tfsono.training.recipes import FLAGS, Job, check, train
 
@@ -49,7 +49,7 @@ def check_model_target(path: Path, overwrite: bool) -> None:
     """Refuse a file name that cannot be saved to, before the work starts."""
     if path.suffix != ".keras":
         raise InputError(f"{path}: a model's file name must end in .keras")
-    refuse_existing(path, overwrite)
+    check_writable(path, overwrite)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -16,7 +16,7 @@ from tfsono.data.readers import read_image
 from tfsono.data.sector import find_sector
 from tfsono.errors import InputError
 from tfsono.evaluation.intervals import bootstrap_interval
-from tfsono.layers.classical.svm_fitting import held_out_folds
+from tfsono.layers.classical.folds import held_out_folds
 from tfsono.zoo.audit.fitting import fit_fine_stage, fusion_gm, resampled
 from tfsono.zoo.audit.genital_region import GenitalRegion
 from tfsono.zoo.audit.points import Example, PointSet, best_gm, in_chunks, on_canvas

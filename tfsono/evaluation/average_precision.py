@@ -17,7 +17,6 @@ from tfsono.errors import InputError
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 RECALL_LEVELS = np.linspace(0, 1, 101)
-AREA_RANGES_PX = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
 
 
 class Truth(NamedTuple):
@@ -49,7 +48,7 @@ class _ClassMatches(NamedTuple):
 
     image: np.ndarray
     confidence: np.ndarray
-    hit: np.ndarray  # (IoU thresholds, detections). An ignored detection is neither a hit nor a false alarm.
+    hit: np.ndarray  # (IoU thresholds, detections). One on a crowd box is neither a hit nor a false alarm.
     false_alarm: np.ndarray
 
 
@@ -133,7 +132,6 @@ def match_detections(
     detections: Sequence[Detections],
     num_classes: int,
     *,
-    area: str = "all",
     max_detections: int = 100,
 ) -> Matches:
     """Match each image's detections to its true boxes, at all ten IoU thresholds.
@@ -142,13 +140,10 @@ def match_detections(
         truths: One for each image.
         detections: One for each image, in the same order.
         num_classes: Labels run from 0 to this, less one.
-        area: Score only "small", "medium" or "large" boxes, as COCO defines them.
         max_detections: How many of the most confident detections count, for each image and class.
     """
     if len(truths) != len(detections):
         raise InputError(f"{len(truths)} images have truths but {len(detections)} have detections")
-    if area not in AREA_RANGES_PX:
-        raise InputError(f"area is {area!r}; give one of {', '.join(AREA_RANGES_PX)}")
     no_outcomes = np.zeros((len(IOU_THRESHOLDS), 0), bool)
     parts = [
         [_ClassMatches(np.zeros(0, int), np.zeros(0), no_outcomes, no_outcomes)] for _ in range(num_classes)
@@ -159,21 +154,16 @@ def match_detections(
         boxes, labels = _as_arrays(found, num_classes, image)
         confidence = np.asarray(found.confidence, float)
         crowd = np.zeros(len(true_labels), bool) if truth.crowd is None else np.asarray(truth.crowd, bool)
-        ignored = crowd | ~_in_range(true_boxes, area)
-        truths_by_image[image] = np.bincount(
-            true_labels[~ignored & (true_labels >= 0)], minlength=num_classes
-        )
-        overlaps, in_range = _overlaps(boxes, true_boxes, crowd), _in_range(boxes, area)
+        truths_by_image[image] = np.bincount(true_labels[~crowd & (true_labels >= 0)], minlength=num_classes)
+        overlaps = _overlaps(boxes, true_boxes, crowd)
         by_confidence = np.argsort(-confidence, kind="stable")
         for label in np.unique(labels[labels >= 0]):
             rows, columns = (
                 by_confidence[labels[by_confidence] == label][:max_detections],
                 true_labels == label,
             )
-            hit, matched = _match_greedily(overlaps[rows][:, columns], ignored[columns], crowd[columns])
-            outcome = _ClassMatches(
-                np.full(len(rows), image), confidence[rows], hit, ~matched & in_range[rows]
-            )
+            hit, matched = _match_greedily(overlaps[rows][:, columns], crowd[columns])
+            outcome = _ClassMatches(np.full(len(rows), image), confidence[rows], hit, ~matched)
             parts[label].append(outcome)
     return Matches(tuple(map(_merge, parts)), truths_by_image, np.ones(len(truths), int))
 
@@ -191,11 +181,6 @@ def _areas(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
 
 
-def _in_range(boxes: np.ndarray, area: str) -> np.ndarray:
-    least, greatest = AREA_RANGES_PX[area]
-    return (_areas(boxes) >= least) & (_areas(boxes) <= greatest)
-
-
 def _overlaps(boxes: np.ndarray, true_boxes: np.ndarray, crowd: np.ndarray) -> np.ndarray:
     """IoU of each detection with each true box; with a crowd box, the share of the detection inside it."""
     sides = np.minimum(boxes[:, None, 2:], true_boxes[:, 2:]) - np.maximum(
@@ -207,19 +192,17 @@ def _overlaps(boxes: np.ndarray, true_boxes: np.ndarray, crowd: np.ndarray) -> n
     return np.divide(shared, union, out=np.zeros_like(shared), where=shared > 0)
 
 
-def _match_greedily(
-    overlaps: np.ndarray, ignored: np.ndarray, crowd: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _match_greedily(overlaps: np.ndarray, crowd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each IoU threshold and detection: whether it took a box that counts, and whether it took any."""
     hit = np.zeros((len(IOU_THRESHOLDS), len(overlaps)), bool)
     matched = np.zeros_like(hit)
-    taken = np.zeros((len(IOU_THRESHOLDS), len(ignored)), bool)
+    taken = np.zeros((len(IOU_THRESHOLDS), len(crowd)), bool)
     for row in np.flatnonzero((overlaps >= IOU_THRESHOLDS[0]).any(axis=1)):
         candidates = (overlaps[row] >= IOU_THRESHOLDS[:, None]) & (crowd | ~taken)
-        hit[:, row], matched[:, row] = (candidates & ~ignored).any(axis=1), candidates.any(axis=1)
-        candidates &= ~(ignored & hit[:, row, None])
+        hit[:, row], matched[:, row] = (candidates & ~crowd).any(axis=1), candidates.any(axis=1)
+        candidates &= ~(crowd & hit[:, row, None])
         # Of true boxes with equal overlap, pycocotools takes the last.
-        best = len(ignored) - 1 - (candidates * overlaps[row])[:, ::-1].argmax(axis=1)
+        best = len(crowd) - 1 - (candidates * overlaps[row])[:, ::-1].argmax(axis=1)
         taken[matched[:, row], best[matched[:, row]]] = True
     return hit, matched
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn import metrics
 
 from tfsono.data.labels import class_indices, frame_classes, read_classes
 from tfsono.data.labels.splits import select_if_split
@@ -15,33 +16,28 @@ from tfsono.zoo.planes.view_names import matching_class
 SUMMARY = ("accuracy", "precision", "recall", "f1")
 
 
-def confusion_matrix(truth: Any, predicted: Any, class_count: int) -> np.ndarray:
-    """Rows are true classes and columns predicted ones. A last column counts -1, which is `other`."""
-    counts = np.zeros((class_count, class_count + 1), int)
-    np.add.at(counts, (truth, predicted), 1)
-    return counts
+def class_scores(truth: Any, predicted: Any, labels: Any) -> np.ndarray:
+    """`(labels, 3)`: precision, recall and F1. NaN for a class with no frames."""
+    *scores, counts = metrics.precision_recall_fscore_support(
+        truth, predicted, labels=labels, zero_division=0
+    )
+    return np.where(counts > 0, scores, np.nan).T
 
 
-def class_scores(confusion: np.ndarray) -> np.ndarray:
-    """`(classes, 3)`: precision, recall and F1. NaN for a class with no frames, which no mean counts."""
-    hits, actual, called = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)[:-1]
-    scores = hits[:, None] / np.column_stack([called, actual, (called + actual) / 2]).clip(0.5)
-    return np.where(actual[:, None] > 0, scores, np.nan)
-
-
-def summary_scores(confusion: np.ndarray) -> np.ndarray:
-    """The figures of `SUMMARY`; the last three are plain means over classes."""
-    return np.array([np.trace(confusion) / confusion.sum(), *np.nanmean(class_scores(confusion), axis=0)])
+def summary_scores(truth: Any, predicted: Any) -> np.ndarray:
+    """The figures of `SUMMARY`; the last three are plain means over the classes that have frames."""
+    means = class_scores(truth, predicted, np.unique(truth)).mean(axis=0)
+    return np.array([np.mean(np.equal(truth, predicted)), *means])
 
 
 def figures(
     truth: np.ndarray, predicted: np.ndarray, classes: Sequence[str], patients: Sequence[str | None]
 ) -> dict[str, Any]:
     """Overall scores with 95% intervals by patient, each class's scores, and the confusion matrix."""
-    confusion = confusion_matrix(truth, predicted, len(classes))
-    overall = bootstrap_interval(
-        lambda rows: summary_scores(confusion_matrix(truth[rows], predicted[rows], len(classes))), patients
-    )
+    labels = list(range(len(classes)))
+    confusion = metrics.confusion_matrix(truth, predicted, labels=[*labels, -1])[:-1]  # -1 is `other`
+    by_class = class_scores(truth, predicted, labels).tolist()
+    overall = bootstrap_interval(lambda rows: summary_scores(truth[rows], predicted[rows]), patients)
     return {
         "frames": len(truth),
         "overall": {
@@ -50,7 +46,7 @@ def figures(
         },
         "classes": {
             name: {"frames": int(row.sum()), **dict(zip(SUMMARY[1:], scores, strict=True))}
-            for name, row, scores in zip(classes, confusion, class_scores(confusion).tolist(), strict=True)
+            for name, row, scores in zip(classes, confusion, by_class, strict=True)
         },
         "confusion": {
             name: dict(zip([*classes, "(other)"], row, strict=True))

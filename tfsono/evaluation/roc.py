@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from scipy.stats import rankdata
+from sklearn.metrics import roc_auc_score
 
 from tfsono.evaluation.agreement import agreement
 from tfsono.evaluation.intervals import bootstrap_interval
@@ -11,10 +11,7 @@ from tfsono.evaluation.intervals import bootstrap_interval
 
 def auc(truth: np.ndarray, scores: np.ndarray) -> float:
     """The area under the ROC curve, with ties counted as a half; NaN without both classes."""
-    positives, negatives = truth.sum(), (~truth).sum()
-    if not positives or not negatives:
-        return np.nan
-    return (rankdata(scores)[truth].sum() - positives * (positives + 1) / 2) / (positives * negatives)
+    return roc_auc_score(truth, scores) if truth.any() and not truth.all() else np.nan
 
 
 def youden_cutoff(truth: np.ndarray, scores: np.ndarray) -> float:

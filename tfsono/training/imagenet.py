@@ -8,6 +8,11 @@ from tfsono.errors import InputError
 from tfsono.training.folding import folded
 from tfsono.zoo.backbones.resnet_blocks import PREFIX
 
+# Fixed commits, so that a recipe starts from the same weights whatever a repository later holds.
+REVISIONS = {
+    "timm/vgg16.tv_in1k": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+}
 _VGG16_INDICES = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
 _RESNET_STEM = (f"{PREFIX}conv1", f"{PREFIX}layer1")
 
@@ -19,7 +24,7 @@ def download(repository: str) -> str:
         raise InputError(
             "training from ImageNet needs the `train` extra: pip install huggingface-hub"
         ) from error
-    return hf_hub_download(repository, "model.safetensors")
+    return hf_hub_download(repository, "model.safetensors", revision=REVISIONS[repository])
 
 
 def _kernel(torch_kernel: np.ndarray, layer: keras.Layer) -> np.ndarray:

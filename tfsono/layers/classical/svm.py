@@ -63,7 +63,7 @@ class SVM(AdaptedLayer):
         Probabilities are calibrated on held-out scores. Rows of one of `groups`, such as a patient or the
         copies of a frame, are held out together. Returns each row's held-out probabilities.
         """
-        from tfsono.layers.classical.svm_fitting import fit_machines
+        from tfsono.layers.classical.svm_fitting import MachineSettings, fit_machines
 
         if labels is None:
             features, labels = (np.concatenate(part) for part in zip(*features, strict=True))
@@ -74,7 +74,10 @@ class SVM(AdaptedLayer):
             raise InputError("the labels show one class only; an SVM needs at least two")
         self.build_for(rows)
         gamma = self.gamma or 1 / (rows.shape[1] * float(rows.var()) or 1.0)
-        fit = fit_machines(self, rows.astype(float), labels.astype(int), groups, gamma)
+        settings = MachineSettings(
+            self.classes, self.kernel, self.cost, gamma, self.balanced, self.max_support
+        )
+        fit = fit_machines(settings, rows.astype(float), labels.astype(int), groups)
         assign_padded(self.coefficients, fit.coefficients)
         self.intercepts.assign(fit.intercepts)
         self.sigmoids.assign(fit.sigmoids)

@@ -1,6 +1,6 @@
 """The scikit-learn side of the `SVM` layer."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve
@@ -9,15 +9,23 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 
-from tfsono.errors import InputError
-
-if TYPE_CHECKING:
-    from tfsono.layers.classical.svm import SVM
+from tfsono.layers.classical.folds import held_out_folds
 
 CALIBRATION_FOLDS = 3
 _MAX_GRAM_ROWS = 12_000  # 1.2 GB. One shared kernel matrix is many times faster than libsvm's own kernel.
 _NEVER = (0.0, -100.0)  # the sigmoid of a class with no rows
 _UNCALIBRATED = (2.0, 0.0)  # where too few rows allow no held-out scores: 0.88 at the margin
+
+
+class MachineSettings(NamedTuple):
+    """See `SVM`."""
+
+    classes: int
+    kernel: str
+    cost: float
+    gamma: float
+    balanced: bool
+    max_support: int
 
 
 class Machines(NamedTuple):
@@ -28,32 +36,26 @@ class Machines(NamedTuple):
     held_out_scores: np.ndarray
 
 
-def held_out_folds(labels: np.ndarray, groups: Any, count: int) -> np.ndarray:
-    """Each row's fold. Groups stay whole, and are dealt out in turn, in the order of their highest class."""
-    _, members = np.unique(np.arange(len(labels)) if groups is None else groups, return_inverse=True)
-    if len(members) != len(labels):
-        raise InputError(f"there are {len(members)} groups for {len(labels)} rows; give one a row")
-    group_labels = np.zeros(members.max() + 1, int)
-    np.maximum.at(group_labels, members, labels)
-    return (np.argsort(np.argsort(group_labels, kind="stable")) % count)[members]
-
-
-def fit_machines(layer: "SVM", rows: np.ndarray, labels: np.ndarray, groups: Any, gamma: float) -> Machines:
+def fit_machines(settings: MachineSettings, rows: np.ndarray, labels: np.ndarray, groups: Any) -> Machines:
     """One machine and one sigmoid a class."""
-    weights = compute_sample_weight("balanced" if layer.balanced else None, labels)
+    weights = compute_sample_weight("balanced" if settings.balanced else None, labels)
 
     def kernel(some: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
-        return pairwise_kernels(some, others, layer.kernel, filter_params=True, gamma=gamma)
+        return pairwise_kernels(some, others, settings.kernel, filter_params=True, gamma=settings.gamma)
 
     gram = kernel(rows) if len(rows) <= _MAX_GRAM_ROWS else None
 
     def fit(used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Dual coefficients `(rows, classes)` and intercepts, from the `used` rows."""
-        duals, intercepts = np.zeros((len(rows), layer.classes)), np.full(layer.classes, -1.0)
+        duals, intercepts = np.zeros((len(rows), settings.classes)), np.full(settings.classes, -1.0)
         data = rows[used] if gram is None else gram if len(used) == len(rows) else gram[np.ix_(used, used)]
         present = np.unique(labels[used])
         for index in present[len(present) <= 2 :]:
-            machine = SVC(C=layer.cost, kernel=layer.kernel if gram is None else "precomputed", gamma=gamma)
+            machine = SVC(
+                C=settings.cost,
+                kernel=settings.kernel if gram is None else "precomputed",
+                gamma=settings.gamma,
+            )
             machine.fit(data, labels[used] == index, weights[used])
             duals[used[machine.support_], index] = machine.dual_coef_[0]
             intercepts[index] = machine.intercept_[0]
@@ -65,26 +67,26 @@ def fit_machines(layer: "SVM", rows: np.ndarray, labels: np.ndarray, groups: Any
         support = duals.any(axis=1)
         chunks = np.array_split(some, len(some) // 2048 + 1)
         if not support.any():
-            return np.zeros((len(some), layer.classes))
+            return np.zeros((len(some), settings.classes))
         return np.vstack([kernel(chunk, rows[support]) @ duals[support] for chunk in chunks])
 
     folds = held_out_folds(labels, groups, CALIBRATION_FOLDS)
-    held_out = np.zeros((len(rows), layer.classes))
+    held_out = np.zeros((len(rows), settings.classes))
     for fold in np.unique(folds) if folds.any() else ():
         duals, intercepts = fit(np.flatnonzero(folds != fold))
         held_out[folds == fold] = margins(rows[folds == fold], duals) + intercepts
     sigmoids = [
-        _sigmoid(held_out[:, index], labels == index, folds, weights) for index in range(layer.classes)
+        _sigmoid(held_out[:, index], labels == index, folds, weights) for index in range(settings.classes)
     ]
 
     duals, intercepts = fit(np.arange(len(rows)))
     kept = np.argsort(-np.abs(duals).sum(axis=1), kind="stable")[: np.count_nonzero(duals.any(axis=1))]
-    if layer.kernel == "linear":
+    if settings.kernel == "linear":
         coefficients = rows.T @ duals
-    elif len(kept) <= layer.max_support:
+    elif len(kept) <= settings.max_support:
         coefficients = duals[kept]
     else:  # the projection, in the kernel's space, of each machine on the vectors that stay
-        kept = kept[: layer.max_support]
+        kept = kept[: settings.max_support]
         ridge = 1e-3 * np.eye(len(kept))  # keeps the coefficients small enough for float16
         coefficients = solve(kernel(rows[kept]) + ridge, margins(rows[kept], duals), assume_a="pos")
     return Machines(rows[kept], coefficients, intercepts, np.transpose(sigmoids), held_out)

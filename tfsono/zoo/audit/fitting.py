@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from tfsono.errors import InputError
 from tfsono.layers.audit.point_expert import KINDS
-from tfsono.layers.classical.svm_fitting import held_out_folds
+from tfsono.layers.classical.folds import held_out_folds
 from tfsono.zoo.audit.points import Example, PointSet, best_gm, in_chunks, on_canvas
 
 if TYPE_CHECKING:
