@@ -1,23 +1,20 @@
 """Frame to label in the heart pipeline, against the same steps in scikit-image, mahotas and scikit-learn.
 
-    python benchmarks/heart.py [--fit FRAMES | --entry NAME | --camus]
+    python benchmarks/heart.py [--fit FRAMES | --camus]
 
-`--fit` times `fit` on that many generated frames instead, and prints the peak memory. `--entry` tests an
-entry on changed and on foreign frames, and `--camus` fits and tests the pipeline on adult hearts; both need
-the real scans in `--data`.
+`--fit` times `fit` on that many generated frames instead, and prints the peak memory. `--camus` fits and
+tests the pipeline on adult hearts, from the real scans in `--data`.
 """
 
 import argparse
-import csv
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import cv2
 import numpy as np
 import tensorflow as tf
 from mahotas.features.surf import surf
+from planes import frames_of, print_share
 from skimage.feature import hog, local_binary_pattern
 from skimage.transform import resize
 from sklearn.cluster import KMeans
@@ -29,8 +26,6 @@ from timing import median_ms, peak_memory_mb
 
 import tfsono
 from tfsono.data.phantoms import head_phantom
-from tfsono.data.readers import open_scan
-from tfsono.evaluation.classification import summary_scores
 
 BATCH = 32
 
@@ -103,72 +98,22 @@ def time_fitting(frames: np.ndarray, count: int) -> None:
     print(f"fit on {count:,} frames: {time.perf_counter() - start:.0f} s, peak memory {peak_gb:.1f} GB")
 
 
-def frames_of(data: Path, name: str, split: str) -> tuple[list[np.ndarray], list[str | None]]:
-    with (data / name / "labels.csv").open() as table:
-        rows = [row for row in csv.DictReader(table) if row["split"] == split]
-    labelled = [
-        (frame.pixels, row.get("label"))
-        for row in rows
-        for frame in open_scan(data / name / row["image"]).frames()
-    ]
-    return [frame for frame, _ in labelled], [label for _, label in labelled]
-
-
-def print_scores(title: str, model: Any, frames: list[np.ndarray], names: list[str | None]) -> None:
-    truth, predicted = [model.classes.index(name) for name in names], model.predict(frames)["label"]
-    other = np.mean(predicted < 0)
-    accuracy, _, _, f1 = summary_scores(truth, predicted)
-    print(f"{title}: {len(frames)} frames, accuracy {accuracy:.3f}, macro F1 {f1:.3f}, other {other:.3f}")
-
-
-def without_text(frame: np.ndarray) -> np.ndarray:
-    """The scanners' settings at the top right, and their logos at the top left, blacked out."""
-    blanked = frame.copy()
-    blanked[:130, 540:] = blanked[:50, :110] = 0
-    return blanked
-
-
-def on_a_screen(frame: np.ndarray) -> np.ndarray:
-    """Larger, of another shape, off centre in a grey border, under a misleading banner."""
-    screen = np.pad(cv2.resize(frame, (800, 600)), [(110, 58), (60, 164)], constant_values=40)
-    return cv2.putText(screen, "Cardiac  4CH  26Hz  MI 1.1", (40, 60), cv2.FONT_HERSHEY_SIMPLEX, 1, 255, 2)
-
-
-def try_entry(name: str, data: Path) -> None:
-    model = tfsono.zoo.load(name)
-    known = [
-        pair
-        for pair in zip(*frames_of(data, "fetal_planes", "test"), strict=True)
-        if pair[1] in model.classes
-    ]
-    for title, change in (
-        ("as they are", np.asarray),
-        ("text blanked", without_text),
-        ("on a screen", on_a_screen),
-    ):
-        print_scores(title, model, [change(frame) for frame, _ in known], [label for _, label in known])
-    for foreign in ("camus", "chaos_t2", "hc18"):
-        labels = model.predict(frames_of(data, foreign, "test")[0])["label"]
-        print(f"{foreign}: {len(labels)} frames, other {np.mean(labels < 0):.3f}")
-
-
 def try_camus(data: Path) -> None:
     model = tfsono.zoo.build("heart_planes", classes=["2CH", "4CH"])
-    model.fit(*frames_of(data, "camus", "train"))
-    for split in ("val", "test"):
-        print_scores(f"camus {split}", model, *frames_of(data, "camus", split))
+    frames, rows = frames_of(data / "camus", "train")
+    model.fit(frames, [row["label"] for row in rows])
+    frames, rows = frames_of(data / "camus")
+    given = np.array(model.classes)[model.predict(frames)["label"]]
+    print_share("camus test: right", given == [row["label"] for row in rows])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fit", type=int, metavar="FRAMES")
-    parser.add_argument("--entry", metavar="NAME")
     parser.add_argument("--camus", action="store_true")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     args = parser.parse_args()
-    if args.entry:
-        try_entry(args.entry, args.data)
-    elif args.camus:
+    if args.camus:
         try_camus(args.data)
     else:
         scans = np.stack([head_phantom(seed).image for seed in range(BATCH)])
