@@ -11,7 +11,7 @@ from tfsono.data import ClassifiedFrame
 from tfsono.data.augment import OTHER_SCANNERS, Augmentation, warp_image
 from tfsono.data.readers import read_image
 from tfsono.data.stream import batch_stream
-from tfsono.data.synthetic.decoys import decoy, probe_field, shapeless_tissue
+from tfsono.data.synthetic.decoys import decoy, near_miss, probe_field, shapeless_tissue
 
 _SIZE = (264, 384)  # one and a half times a network's region; the sector crop sets the aspect ratio anyway
 _AUGMENTATION = dataclasses.replace(
@@ -47,6 +47,12 @@ class PlaneFrames:
 
     def decoys(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
         return [_resized(decoy(self.pixels[row], rng)) for row in rng.integers(len(self.pixels), size=count)]
+
+    def near_misses(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Every class lends its anatomy equally often."""
+        rows = [np.flatnonzero(self.labels == name) for name in np.unique(self.labels)]
+        for index in range(count):
+            yield _resized(near_miss(self.pixels[rng.choice(rows[index % len(rows)])], rng))
 
     def elsewhere(self, frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """One of `pixels` or of `decoys`, with another field of view, image quality and markings."""

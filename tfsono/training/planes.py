@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,8 @@ BATCH_SIZE = 24
 IMAGENET_RATE = 2.5e-3
 _SCRATCH_RATE = 1e-3
 _TUNED_TRUNK_RATE = 0.1
-_FAMILIAR_FRAMES, _DECOYS = 800, 500
-_FALSE_SHARE = 0.01
+_FAMILIAR_FRAMES, _DECOYS, _NEAR_MISSES = 800, 500, 700
+_FALSE_SHARE = 0.014
 _TRAINING_SIDE_PX = 448  # about twice a network's region, and half the cost of augmenting whole frames
 # The crop undoes moves and zooming out, and jitters its own box.
 _AUGMENTATION = Augmentation(rotation_degrees=20, zoom=(0.85, 1.3), blur_probability=0.25)
@@ -112,7 +113,10 @@ def fit_other(model: PlaneClassifier, train: PlaneFrames, val: Sequence[Classifi
     model.fit_novelty(
         familiar(train, _FAMILIAR_FRAMES),
         familiar(PlaneFrames(val, seed), _FAMILIAR_FRAMES),
-        train.plain_and_changed(unwanted, rng),
+        chain(
+            train.plain_and_changed(unwanted, rng),
+            train.near_misses(min(_NEAR_MISSES, len(train.pixels)), rng),
+        ),
         _FALSE_SHARE,
     )
 

@@ -28,6 +28,20 @@ def decoy(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.resize(coarse, _SHAPE)
 
 
+def near_miss(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A drawn adult heart or MR slice with the frame's anatomy showing faintly through it.
+
+    Real ones have more detail than `decoy` draws, and so lie between a decoy and a fetal frame.
+    """
+    margin = frame.shape[1] // 8
+    anatomy = cv2.resize(frame[:, margin : frame.shape[1] - margin], _SHAPE).astype(np.float32) + 10
+    if rng.random() < 0.65:
+        picture, strength = _adult_heart(frame, rng) * probe_field(_SHAPE, 0, rng), rng.uniform(0.3, 0.8)
+    else:
+        picture, strength = _body_slice(rng), rng.uniform(0.3, 0.9)
+    return (picture * (anatomy / anatomy.mean()) ** strength).clip(0, 255).astype(np.uint8)
+
+
 def shapeless_tissue(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Float32 grey levels: the frame's speckle, with random walls and pockets in place of its anatomy."""
     echo = _speckle(frame, rng) * np.exp(rng.uniform(0.3, 0.8) * _clouds(rng))
