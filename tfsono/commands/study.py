@@ -15,6 +15,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("labels", type=Path, metavar="LABELS", help="a CSV, or a folder for each class")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the tables and plots")
     parser.add_argument("--classes", nargs="+", metavar="NAME", help="use these classes only")
+    parser.add_argument("--split", choices=("train", "val", "test"), help="use these rows only")
     parser.add_argument("--folds", type=int, default=5, metavar="N", help="default: %(default)s")
     parser.add_argument(
         "--steps",
@@ -41,7 +42,7 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tfsono.data.labels import class_indices, frame_classes, read_classes
+    from tfsono.data.labels import class_indices, frame_classes, read_classes, select_split
     from tfsono.report.study import FILES, tables, write_study
 
     if args.steps < 0:
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("two --model files have the same name, which the tables could not tell apart")
     for name in FILES:
         refuse_existing(args.out / name, args.overwrite)
-    frames = read_classes(args.labels)
+    frames = select_split(read_classes(args.labels), args.split, args.labels)
     classes = list(class_indices(args.classes or frame_classes(frames), frame_classes(frames)))
     frames = [frame for frame in frames if frame.label in classes]
     if unknown := sum(frame.patient is None for frame in frames):

@@ -19,6 +19,8 @@ from tfsono.zoo.planes.plane_networks import ResNet18
 from tfsono.zoo.planes.view_names import OTHER
 
 _MAX_CHANGED_COPIES = 4
+# Training draws the commonest plane less than its share, and its neighbours take its doubtful frames.
+_COMMONEST_PLANE_LOGIT = 0.7  # chosen on val
 
 
 def _standard_planes(frames: Sequence[ClassifiedFrame]) -> list[str]:
@@ -43,6 +45,10 @@ def fetal_planes_cnn(job: Job) -> ResNet18:
     folded = ResNet18.from_config({**model.get_config(), "batch_norm": False})
     transfer(model, folded)
     entry = folded.copy(classes=planes)
+    counts = np.array([np.count_nonzero(frames.labels == name) for name in planes])
+    entry.class_scores.bias.assign_add(
+        _COMMONEST_PLANE_LOGIT * np.eye(len(planes), dtype=np.float32)[counts.argmax()]
+    )
     fit_other(entry, frames, val, job.seed)
     return entry
 

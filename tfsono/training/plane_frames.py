@@ -75,7 +75,7 @@ class PlaneFrames:
     ) -> tf.data.Dataset:
         """Endless changed frames and their indices into `classes`. The decoys are of the last class.
 
-        A class is drawn in proportion to the root of its count: half the way to balance suits macro F1 best.
+        A class is drawn in proportion to the root of its count, so that the rare ones are learnt too.
         """
         rows = [np.flatnonzero(self.labels == name) for name in classes]
         shares = np.sqrt([len(members) for members in rows])
