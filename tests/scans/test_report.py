@@ -73,7 +73,7 @@ def test_the_report_folder(command, scans, tmp_path):
     assert (folder / "results.jsonl").read_text() == command("assess", "head", "scans", "--json")[1]
     assert json.loads((folder / "summary.json").read_text())["scans"][0]["best"]["frame"] == 1
     page = (folder / "report.html").read_text()
-    assert "look for the lateral sulcus, choroid plexus and third ventricle." in page
+    assert "2 of 5 structures found, and the pass mark is 4: look for the lateral sulcus" in page
     assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="([^"]*)', page))
     written = out.encode() + b"".join(path.read_bytes() for path in folder.rglob("*.*"))
     assert not any(secret.encode() in written for secret in SECRETS)

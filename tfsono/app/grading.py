@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -36,6 +37,8 @@ class Grader:
         self.model = model_for(model, "detection")
         self._lock = threading.Lock()
         self._is_closed = False
+        # A new assessor hashes the model's weights, which is too slow for every live frame.
+        self._assessor = lru_cache(maxsize=1)(partial(HeadAssessor, self.model))
 
     def close(self) -> None:
         """Give up the upload in hand, so that its file is removed. Safe in a signal handler."""
@@ -50,7 +53,7 @@ class Grader:
         is_abandoned: Callable[[], bool],
     ) -> Graded:
         """The readers need a file, so the upload lies in a private folder for as long as this call lasts."""
-        assessor = HeadAssessor(self.model, protocol, spacing_mm=stated_spacing(pixel_size_mm))
+        assessor = self._assessor(protocol, spacing_mm=stated_spacing(pixel_size_mm))
         graded = Graded()
         with tempfile.TemporaryDirectory(prefix="tfsono-app-") as folder:
             path = Path(folder, "upload")  # formats are told by content, and a name may be a patient's

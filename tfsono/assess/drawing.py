@@ -1,7 +1,7 @@
 """Drawing on a scan, in the frame's own coordinates."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -25,6 +25,7 @@ COLOURS: tuple[Colour, ...] = (
 VERDICT_COLOURS = {True: (90, 220, 150), False: (255, 170, 80), None: (235, 235, 235)}
 SIDE_RANGE_PX = (512, 1600)  # smaller pictures leave no room for words
 MARGIN_PX = 8
+CAPTION_GREY = 24
 CHECKLIST_COLUMNS = 3
 # Strokes, in the font's size. Their shapes tell the states apart without colour.
 CHECK_MARKS = {
@@ -73,40 +74,58 @@ class Canvas:
 
     def captioned(self, headline: str, text: str, passed: bool | None) -> np.ndarray:
         """The drawing as RGB, with words beneath it."""
-        width = max(self._image.width, SIDE_RANGE_PX[0])
-        lines = [(line, VERDICT_COLOURS[passed]) for line in self._wrapped(headline, width)]
-        lines += [(line, VERDICT_COLOURS[None]) for line in self._wrapped(text, width)]
-        step = round(1.3 * self._font.size)
-        check_rows = -(-len(self._checklist) // CHECKLIST_COLUMNS)
-        height = self._image.height + (len(lines) + check_rows) * step + (2 + bool(check_rows)) * MARGIN_PX
-        page = Image.new("RGB", (width, height), (24, 24, 24))
-        page.paste(self._image)
-        draw = ImageDraw.Draw(page)
-        for row, (line, colour) in enumerate(lines):
-            draw.text((MARGIN_PX, self._image.height + MARGIN_PX + row * step), line, colour, self._font)
-        for index, (name, state) in enumerate(self._checklist.items()):
-            column, row = divmod(index, check_rows)
-            corner = (
-                MARGIN_PX + column * width // CHECKLIST_COLUMNS,
-                height - MARGIN_PX - (check_rows - row) * step,
-            )
-            for stroke in CHECK_MARKS[state]:
-                points = np.multiply(stroke, self._font.size) + corner
-                draw.line(points.ravel().tolist(), VERDICT_COLOURS[state], self._line_px)
-            draw.text((corner[0] + step, corner[1]), name, VERDICT_COLOURS[state], self._font)
-        return np.array(page)
+        width, size_px = max(self._image.width, SIDE_RANGE_PX[0]), round(self._font.size)
+        parts = [_paragraph(headline, VERDICT_COLOURS[passed], width, size_px)]
+        parts.append(_paragraph(text, VERDICT_COLOURS[None], width, size_px))
+        margin = np.full((MARGIN_PX, width, 3), CAPTION_GREY, np.uint8)
+        if self._checklist:
+            parts += [margin, _checklist(tuple(self._checklist.items()), width, size_px, self._line_px)]
+        scan = np.asarray(self._image)
+        if spare_px := width - self._image.width:
+            scan = np.pad(scan, ((0, 0), (0, spare_px), (0, 0)), constant_values=CAPTION_GREY)
+        return np.vstack([scan, margin, *parts, margin])
 
     def _placed(self, points: Iterable[Sequence[float]]) -> list[float]:
         return ((np.array(list(points)) - self._origin) * self._scale).ravel().tolist()
 
-    def _wrapped(self, text: str, width: int) -> list[str]:
-        lines: list[str] = []
-        for word in text.split():
-            if lines and self._font.getlength(f"{lines[-1]} {word}") <= width - 2 * MARGIN_PX:
-                lines[-1] += f" {word}"
-            else:
-                lines.append(word)
-        return lines
+
+# Captions repeat from frame to frame, and setting their type would hold up the model's thread.
+@lru_cache(maxsize=128)
+def _paragraph(text: str, colour: Colour, width: int, size_px: int) -> np.ndarray:
+    font = _font(size_px)
+    lines: list[str] = []
+    for word in text.split():
+        if lines and font.getlength(f"{lines[-1]} {word}") <= width - 2 * MARGIN_PX:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    page, step = _blank_rows(len(lines), width, size_px)
+    for row, line in enumerate(lines):
+        ImageDraw.Draw(page).text((MARGIN_PX, row * step), line, colour, font)
+    return np.asarray(page)
+
+
+@lru_cache(maxsize=64)
+def _checklist(
+    states: tuple[tuple[str, bool | None], ...], width: int, size_px: int, line_px: int
+) -> np.ndarray:
+    rows = -(-len(states) // CHECKLIST_COLUMNS)
+    page, step = _blank_rows(rows, width, size_px)
+    draw = ImageDraw.Draw(page)
+    for index, (name, state) in enumerate(states):
+        column, row = divmod(index, rows)
+        x, y = MARGIN_PX + column * width // CHECKLIST_COLUMNS, row * step
+        for stroke in CHECK_MARKS[state]:
+            points = [(x + size_px * across, y + size_px * down) for across, down in stroke]
+            draw.line(points, VERDICT_COLOURS[state], line_px)
+        draw.text((x + step, y), name, VERDICT_COLOURS[state], _font(size_px))
+    return np.asarray(page)
+
+
+def _blank_rows(rows: int, width: int, size_px: int) -> tuple[Image.Image, int]:
+    """Room for so many lines of a caption, and the height of one."""
+    step = round(1.3 * size_px)
+    return Image.new("RGB", (width, rows * step), (CAPTION_GREY,) * 3), step
 
 
 @cache
