@@ -7,6 +7,7 @@ from typing import Any
 import wrapt
 
 from tfsono import layers
+from tfsono.errors import InputError
 from tfsono.zoo.audit import table as audit
 from tfsono.zoo.head import table as head
 from tfsono.zoo.liver import table as liver
@@ -16,7 +17,13 @@ from tfsono.zoo.segmentation import table as segmentation
 _TABLES = (head, planes, segmentation, liver, audit)
 ARCHITECTURES = {name: row for table in _TABLES for name, row in table.ARCHITECTURES.items()}
 RECIPES = {name: row for table in _TABLES for name, row in table.RECIPES.items()}
-_OTHER_CLASSES = ("tfsono.zoo.core.optimizer:FusedAdam",)
+_OTHER_CLASSES = ("tfsono.zoo.core.optimizer:FusedAdam", "tfsono.zoo.backbones.backbone:Backbone")
+
+
+def architecture_class(name: str) -> Any:
+    if name not in ARCHITECTURES:
+        raise InputError(f"{name}: no such architecture; choose from {', '.join(ARCHITECTURES)}")
+    return pkgutil.resolve_name(ARCHITECTURES[name].place)
 
 
 def architecture_of(model: object) -> str:

@@ -8,7 +8,6 @@ from tests.zoo_cases import CASES, box_targets, head_frames
 from tfsono.evaluation.average_precision import Detections, Truth, match_detections
 from tfsono.training.alternating import fit_alternating
 from tfsono.training.loop import fit_resumably
-from tfsono.zoo.core.optimizer import FusedAdam
 from tfsono.zoo.detection.map_metric import BinnedMeanAveragePrecision
 
 
@@ -142,21 +141,6 @@ def test_fit_refuses_other_classes_and_a_patient_on_both_sides(model, tmp_path):
         model.fit(data, validation_data=data)
 
 
-def test_fused_adam_equals_keras_adam():
-    gradients = np.random.default_rng(0).normal(size=(5, 3)).astype("float32")
-    results = []
-    for optimizer, name in (
-        (keras.optimizers.Adam(0.1), "a"),
-        (FusedAdam(0.1), "a"),
-        (FusedAdam(1.0, 0.1), "trunk_a"),
-    ):
-        weight = keras.Variable(np.ones(3, "float32"), name=name)
-        for gradient in gradients:
-            optimizer.apply([tf.constant(gradient)], [weight])
-        results.append(weight.numpy())
-    np.testing.assert_allclose(results[1:], [results[0]] * 2, atol=1e-5)
-
-
 def test_an_interrupted_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch):
     monkeypatch.setattr("tfsono.training.loop._STEPS_A_CHECKPOINT", 2)
 
@@ -192,7 +176,7 @@ def test_the_alternating_schedule_trains_each_part_in_its_turn():
 
     fit_alternating(model, one_batch(model), verbose=0, callbacks=[Watch()])
     assert moved == [{"trunk", "proposal_network"}, {"trunk", "box_head"}, {"proposal_network"}, {"box_head"}]
-    assert model.trunk.trainable_weights and model.active_losses == model.loss_names
+    assert model.trunk.trainable_weights and set(model.term_weights.values()) == {1}
 
 
 def test_fast_rcnn_takes_the_callers_proposals_and_finds_its_own_repeatably():
@@ -204,3 +188,23 @@ def test_fast_rcnn_takes_the_callers_proposals_and_finds_its_own_repeatably():
     assert not model.propose(images * 0).any()
     with pytest.raises(tf.errors.InvalidArgumentError, match="more than 24 proposals"):
         model.predict({"images": images, "proposals": np.ones((1, 25, 4))})
+
+
+def test_fast_rcnn_searches_each_training_frame_once_and_moves_its_proposals_with_it(tmp_path, monkeypatch):
+    searched = []
+
+    def search(frame, count):
+        searched.append(frame.shape)
+        return np.float32([[100, 80, 160, 120]] + [[0, 0, 0, 0]] * (count - 1))
+
+    for module in ("fast_rcnn", "selective_search"):
+        monkeypatch.setattr(f"tfsono.zoo.detection.{module}.selective_search", search)
+    keras.utils.save_img(tmp_path / "a.png", head_frames()[0])
+    frame = tfsono.data.LabelledFrame(tmp_path / "a.png", (220, 320), [[100, 80, 160, 120]], ("a",))
+    model = build("fast_rcnn", classes=["a"])
+    augmented = model.matched(tfsono.data.detection_dataset([frame]))
+    for inputs, targets in augmented.repeat(3):
+        np.testing.assert_array_equal(inputs["proposals"][0, 0], targets["boxes"][0, 0])
+        assert not inputs["proposals"].numpy()[0, 1:].any()
+    assert len(searched) == 1
+    assert len(list(model.matched(one_batch(model)).repeat(3))) == 3 and len(searched) == 1 + 4

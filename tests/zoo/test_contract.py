@@ -80,7 +80,7 @@ def test_fit_moves_the_weights_and_keeps_them_finite(tuned):
 def test_new_classes_keep_every_weight_that_does_not_depend_on_them(name, exact):
     classes = case_of(name).new_classes(exact.classes)
     changed = exact.copy(classes=classes)
-    assert changed.classes == classes
+    assert changed.classes == classes and changed.identity.endswith("@unsaved")
     unchanged = exact.copy()
     if hasattr(unchanged, "forget_novelty"):  # a new class must not be turned away as `other`
         unchanged.forget_novelty()
@@ -120,7 +120,7 @@ def test_an_export_answers_like_predict_without_tfsono(name, exact, processes, t
         with pytest.raises(tfsono.InputError, match="cannot be exported"):
             tfsono.serving.export(exact, tmp_path)
         return
-    folder = tfsono.serving.export(exact, tmp_path)
+    folder = exact.export(tmp_path / "model")  # Keras's way to the same export
     frames = mixed_frames(name)
     each = [case_of(name).more_inputs(exact, frame[None]) for frame in frames]
     more = {key: np.concatenate([inputs[key] for inputs in each]) for key in each[0]}

@@ -15,6 +15,8 @@ from tfsono.data import ClassifiedFrame
 from tfsono.data.provenance import with_provenance
 from tfsono.registry import ARCHITECTURES
 from tfsono.zoo.core.gradient import GradientModel
+from tfsono.zoo.core.optimizer import FusedAdam
+from tfsono.zoo.core.precision import PRECISIONS
 
 NAMES = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ARCHITECTURES]
 
@@ -70,7 +72,7 @@ def test_classes_are_matched_by_name_in_fit_validation_and_evaluate(model, batch
     turned = dataset_of((images, targets), classes)
     options = model.fit_options((dataset_of((images, targets), classes, "2"),), {"validation_data": turned})
     for side in ("x", "validation_data"):
-        tf.nest.map_structure(np.testing.assert_array_equal, next(iter(options[side])), batch)
+        tf.nest.map_structure(np.testing.assert_array_equal, next(iter(options[side]))[1], batch[1])
     wanted = model.evaluate(tf.data.Dataset.from_tensors(batch), verbose=0)
     assert model.evaluate(turned, verbose=0) == pytest.approx(wanted)
 
@@ -178,6 +180,39 @@ def test_tensorboard_gets_the_loss(model, batch, tmp_path):
     history = model.fit(tf.data.Dataset.from_tensors(batch), callbacks=[board], verbose=0).history
     (event,) = reader.EventAccumulator(str(tmp_path / "train")).Reload().Tensors("epoch_loss")
     assert tf.make_ndarray(event.tensor_proto) == pytest.approx(history["loss"][0])
+
+
+def test_the_backbone_is_a_layer_of_other_models(model, batch, tmp_path):
+    model.copy().save(tmp_path / "source.keras")
+    if not isinstance(model, GradientModel):
+        with pytest.raises(InputError, match="no convolutional trunk"):
+            tfsono.zoo.backbone(tmp_path / "source.keras")
+        return
+    backbone = tfsono.zoo.backbone(tmp_path / "source.keras")
+    assert 0 < backbone.count_params() < model.count_params()
+    frames = keras.Input((None, None, 1), dtype="uint8")
+    probe = keras.Model(frames, keras.layers.GlobalAveragePooling2D()(backbone(frames)))
+    with tf.GradientTape() as tape:
+        features = probe(batch[0])
+    assert not np.allclose(features[0], features[1])
+    assert all(gradient is not None for gradient in tape.gradient(features, probe.trainable_weights))
+    probe.save(tmp_path / "probe.keras")
+    np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "probe.keras")(batch[0]), features)
+
+
+def test_another_precision_keeps_the_optimizers_state(model, batch, tmp_path):
+    if not isinstance(model, GradientModel):
+        assert model.optimizer is None
+        return
+    twin = model.copy()
+    twin.compile(FusedAdam(amsgrad=True), loss_weights=[2.0] * len(twin.loss_names), run_eagerly=True)
+    twin.train_on_batch(*batch)
+    twin.save(tmp_path / "tuned.keras")
+    for precision in PRECISIONS:
+        loaded = tfsono.zoo.load(tmp_path / "tuned.keras", precision=precision)
+        assert (loaded.precision, loaded.term_weights) == (precision, twin.term_weights)
+        for got, wanted in zip(loaded.optimizer.variables, twin.optimizer.variables, strict=True):
+            np.testing.assert_array_equal(got, wanted)
 
 
 def test_a_changed_model_no_longer_names_its_file(model, tmp_path):

@@ -7,6 +7,7 @@ Images are uint8 (batch, height, width, 1). All frames of a set have one shape: 
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -169,23 +170,42 @@ def _dataset(
     load_image = canvas.loader(sources, read_image, settings.cache_bytes)
     augmentation = settings.augmentation(records)
 
-    def make_example(index: int, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
-        image, warp = load_image(index), None
-        if augmentation:
-            warp = augmentation.draw_warp(image.shape, rng)
-            image = augmentation.change_appearance(warp_image(image, warp), rng)
-        return canvas.pad(image), make_target(index, warp)
+    def stream(make_inputs: Callable[[np.ndarray, int, np.ndarray | None], Any]) -> tf.data.Dataset:
+        def make_example(index: int, rng: np.random.Generator) -> tuple[Any, Any]:
+            image, warp = load_image(index), None
+            if augmentation:
+                warp = augmentation.draw_warp(image.shape, rng)
+                image = augmentation.change_appearance(warp_image(image, warp), rng)
+            return make_inputs(image, index, warp), make_target(index, warp)
 
-    dataset = batch_stream(
-        make_example,
-        len(sources),
-        batch_size=settings.batch_size,
-        shuffle=bool(augmentation) if settings.shuffle is None else settings.shuffle,
-        seed=settings.seed,
-        repeat=settings.repeat,
-        start_batch=settings.start_batch,
-    )
-    return with_provenance(dataset, records, classes)
+        dataset = batch_stream(
+            make_example,
+            len(sources),
+            batch_size=settings.batch_size,
+            shuffle=bool(augmentation) if settings.shuffle is None else settings.shuffle,
+            seed=settings.seed,
+            repeat=settings.repeat,
+            start_batch=settings.start_batch,
+        )
+        return with_provenance(dataset, records, classes)
+
+    @cache
+    def with_proposals(search: Callable[[np.ndarray, int], np.ndarray], count: int) -> tf.data.Dataset:
+        """The same batches with `count` proposals a frame, which are sought once and then warped with it."""
+        found = cache(lambda index: search(load_image(index)[..., None], count))
+
+        def make_inputs(image: np.ndarray, index: int, warp: np.ndarray | None) -> dict[str, np.ndarray]:
+            proposals = found(index)
+            if warp is not None:
+                moved, is_visible = warp_boxes(proposals, warp, image.shape)
+                proposals = moved * (is_visible & proposals.any(axis=1))[:, None]
+            return {"images": canvas.pad(image), "proposals": proposals}
+
+        return stream(make_inputs)
+
+    plain = stream(lambda image, *_: canvas.pad(image))
+    plain.with_proposals = with_proposals
+    return plain
 
 
 def _files(records: Sequence[Record]) -> list[Path]:

@@ -11,17 +11,15 @@ All take their skull finder from `head_unet`.
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeVar
-
-import tensorflow as tf
 
 from tfsono import zoo
 from tfsono.data.labels import box_classes, read_boxes, read_classes, read_masks
 from tfsono.data.pipelines import detection_dataset
 from tfsono.training import head_frames, imagenet
-from tfsono.training.alternating import alternate
+from tfsono.training.alternating import fit_alternating
 from tfsono.training.folding import transfer
 from tfsono.training.head_calibration import calibrate
 from tfsono.training.head_stream import HeadStream
@@ -76,23 +74,18 @@ class DetectorTraining:
         transfer(self.outliner, model)
         return model
 
-    def fit_stage(
-        self,
-        schedule: Schedule,
-        model: HeadChecklist,
-        prepare: Callable[[tf.data.Dataset], tf.data.Dataset] = lambda dataset: dataset,
-        stage: str = "joint",
-    ) -> None:
+    def fit_stage(self, schedule: Schedule, model: HeadChecklist, alternating: bool = False) -> None:
         batches = partial(
             self.stream.batches, model.classes, model.detects_in_crop, schedule.batch_size, self.job.seed
         )
-        fit_resumably(
+        fit: Any = fit_alternating if alternating else fit_resumably
+        fit(
             model,
-            lambda step: prepare(batches(step)),
+            batches,
             steps=self.job.steps or schedule.steps,
             peak_rate=schedule.peak_rate,
             trunk_rate=schedule.trunk_rate,
-            checkpoint=self.job.checkpoint(stage),
+            checkpoint=self.job.checkpoint if alternating else self.job.checkpoint("joint"),
             validation=detection_dataset(self.val, model.classes, augment=False),
         )
 
@@ -203,10 +196,7 @@ _WITH_CHECKLIST: dict[str, Any] = {"crop_size": (160, 224), "view": "frame", "ou
 def faster_rcnn(job: Job, alternating: bool = False) -> FasterRCNN:
     training = DetectorTraining(job, _PUBLISHED_SIDE_PX)
     model = _from_imagenet(training.build(FasterRCNN, anchor_count=9, **_WITH_CHECKLIST))
-    if alternating:
-        alternate(model, partial(training.fit_stage, _PUBLISHED))
-    else:
-        training.fit_stage(_PUBLISHED, model)
+    training.fit_stage(_PUBLISHED, model, alternating)
     return training.calibrate(model)
 
 

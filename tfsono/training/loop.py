@@ -26,7 +26,8 @@ def fit_resumably(
     trunk_rate: float = 1.0,
     validation: tf.data.Dataset | None = None,
     loss: keras.Loss | None = None,
-) -> None:
+    loss_weights: dict[str, float] | None = None,
+) -> keras.callbacks.History:
     """Train with Adam, a short warm-up and cosine decay, from `checkpoint` (`*.weights.h5`) if it exists.
 
     `batches_from(step)` gives the endless stream of batches from that step on. Progress goes to stderr.
@@ -35,13 +36,15 @@ def fit_resumably(
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, max(1, steps - warmup_steps), warmup_target=peak_rate, warmup_steps=warmup_steps
     )
-    model.compile(optimizer=FusedAdam(schedule, trunk_rate, beta_2=0.99), loss=loss)
+    model.compile(
+        optimizer=FusedAdam(schedule, trunk_rate, beta_2=0.99), loss=loss, loss_weights=loss_weights
+    )
     model.optimizer.build(model.trainable_weights)
     if checkpoint.exists():
         model.load_weights(checkpoint)
     done = int(model.optimizer.iterations)
     if done >= steps:
-        return
+        return keras.callbacks.History()
     with tqdm(total=steps, initial=done, unit="step", disable=None) as bar:
 
         def after_step(batch: int, logs: dict[str, Any]) -> None:
@@ -62,7 +65,7 @@ def fit_resumably(
 
         callback = keras.callbacks.LambdaCallback(on_train_batch_end=after_step)
         epoch = int(done > 0)  # a later epoch tells the model that its run goes on
-        model.fit(
+        return model.fit(
             batches_from(done).take(steps - done),
             initial_epoch=epoch,
             epochs=epoch + 1,

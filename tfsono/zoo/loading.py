@@ -1,26 +1,19 @@
-"""`load` and `build`."""
+"""`load`, `build` and `backbone`."""
 
 import os
-import pkgutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfsono.errors import InputError
 from tfsono.files import PathLike, sha256
-from tfsono.registry import ARCHITECTURES
+from tfsono.registry import architecture_class
 from tfsono.zoo import cards
+from tfsono.zoo.backbones.backbone import Backbone
 from tfsono.zoo.core.saved import load_saved
 from tfsono.zoo.model import ZooModel
 from tfsono.zoo.shipped import read_weights
 
 _SHORT_HASH = 8
-
-
-def _architecture(name: str) -> type[ZooModel]:
-    if name not in ARCHITECTURES:
-        raise InputError(f"{name}: no such architecture; choose from {', '.join(ARCHITECTURES)}")
-    return pkgutil.resolve_name(ARCHITECTURES[name].place)
 
 
 def build(architecture: str, classes: Sequence[str] | None = None, **settings: Any) -> ZooModel:
@@ -30,7 +23,7 @@ def build(architecture: str, classes: Sequence[str] | None = None, **settings: A
     """
     if classes is not None:
         settings["classes"] = classes
-    model = _architecture(architecture)(**settings)
+    model = architecture_class(architecture)(**settings)
     model.compile_for_tuning()
     return model
 
@@ -76,10 +69,18 @@ def load(
     return model
 
 
+def backbone(name: PathLike, *, all_stages: bool = False, precision: str | None = None) -> Backbone:
+    """The trunk of an entry or a `.keras` file with its preprocessing: from raw frames to feature maps.
+
+    >>> probe = keras.Sequential([backbone("fetal_planes_cnn"), GlobalAveragePooling2D(), Dense(2)])
+    """
+    return Backbone(load(name, precision=precision), all_stages)
+
+
 def _load_entry(name: str, precision: str | None) -> ZooModel:
     card = cards.card(name)
     values = read_weights(name)
-    model = _architecture(card["architecture"]).from_config({**card["settings"], "precision": precision})
+    model = architecture_class(card["architecture"]).from_config({**card["settings"], "precision": precision})
     for key, weight in model.named_weights().items():
         weight.assign(values[key].astype(weight.dtype))
     model.freeze_for_tuning()

@@ -6,7 +6,7 @@ import json
 import pkgutil
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -32,6 +32,12 @@ class Settings:
     """An architecture's options, as plain JSON values. Each architecture extends it."""
 
     classes: Sequence[str] = ()
+
+
+class BackboneParts(NamedTuple):
+    prepare: Callable[[tf.Tensor], tf.Tensor]  # from raw frames to the trunk's input
+    trunk: keras.Model  # from that to its stages' maps, finest first
+    finders: Sequence[keras.Layer] = ()  # the layers with weights that `prepare` uses
 
 
 def leaf_layers(model: keras.Model, prefix: str = "") -> Iterator[tuple[str, keras.Layer]]:
@@ -101,6 +107,12 @@ class ZooModel(keras.Model):
 
     def freeze_for_tuning(self) -> None:
         """Freeze what a small labelled set should not move."""
+
+    def backbone_parts(self) -> BackboneParts:
+        """What `zoo.backbone` is made of."""
+        raise InputError(
+            f"{self.name} has no convolutional trunk; choose a network, such as fetal_planes_cnn"
+        )
 
     def export_obstacle(self) -> str | None:
         """Why stock operations cannot express this model, if they cannot."""

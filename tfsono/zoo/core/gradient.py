@@ -37,9 +37,13 @@ class GradientModel(ZooModel):
         super().__init__(*args, **kwargs)
         self._evaluating = False
         self._term_weights = self._weights_of_terms(None, self.loss_names)
-        self.active_losses = self.loss_names  # a schedule may train on some of them
         logged = self.loss_names if len(self.loss_names) > 1 else ()
         self.term_trackers = [keras.metrics.Mean(name=f"{term}_loss") for term in logged]
+
+    @property
+    def term_weights(self) -> dict[str, float]:
+        """The weight of each term in use, as `compile` last set it."""
+        return dict(self._term_weights)
 
     def loss_terms(self, images: Any, targets: Any, training: bool) -> dict[str, Any]:
         """Each of `loss_names`, with one value a frame."""
@@ -181,7 +185,7 @@ class GradientModel(ZooModel):
             self.compute_metrics(images, wanted, found, tf.broadcast_to(spread, tf.shape(found)[:-1]))
         losses = {"loss": tf.zeros_like(sample_weight) + sum(self.losses)}  # a user's regularizers
         for name, weight in self._term_weights:
-            term = sample_weight * terms[name] if name in self.active_losses else 0 * sample_weight
+            term = sample_weight * terms[name]
             losses[f"{name}_loss"] = (
                 tf.debugging.check_numerics(term, f"the {name} loss") if training else term
             )

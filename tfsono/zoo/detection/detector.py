@@ -16,7 +16,7 @@ from tfsono.zoo.core.precision import precision_scope
 from tfsono.zoo.detection.box_targets import dense_targets
 from tfsono.zoo.detection.map_metric import BinnedMeanAveragePrecision
 from tfsono.zoo.detection.overview import build_overview
-from tfsono.zoo.model import Settings, leaf_layers
+from tfsono.zoo.model import BackboneParts, Settings, leaf_layers
 
 _MIN_CONFIDENCE = 1e-3  # weaker detections are noise, and would only pad the output
 
@@ -129,6 +129,9 @@ class Detector(GradientModel):
         for _, layer in leaf_layers(self):
             if isinstance(layer, keras.layers.BatchNormalization):
                 layer.trainable = False
+
+    def backbone_parts(self) -> BackboneParts:
+        return BackboneParts(lambda images: self.normalize(self.network_input(images).canvas), self.trunk)
 
     def choose_canvas(self, inputs: Mapping[str, Any], training: bool) -> tuple[tf.Tensor, Any, Any]:
         """The `canvas`, `placement` and `scene` of a `NetworkInput`."""

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 import tensorflow as tf
 
-from tfsono.zoo.detection.detector import Features
+from tfsono.zoo.detection.detector import Features, as_mapping
 from tfsono.zoo.detection.region_detector import RegionDetector, RegionSettings
-from tfsono.zoo.detection.selective_search import propose, with_proposals
+from tfsono.zoo.detection.selective_search import RememberedSearch, propose, selective_search, with_proposals
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,14 +41,22 @@ class FastRCNNDetector(RegionDetector):
     def input_batches(self, x: Any, batch_size: int) -> Iterator[dict[str, np.ndarray]]:
         return with_proposals(x, batch_size, self.settings.regions)
 
+    def matched(self, data: Any) -> Any:
+        """With proposals too, so that selective search runs once a frame, and outside the training step."""
+        count = self.settings.regions
+        if hasattr(data, "with_proposals"):  # tfsono's own, which can carry them through its augmentation
+            data = data.with_proposals(selective_search, count)
+        elif isinstance(data, tf.data.Dataset):
+            data = _with_searched(data, RememberedSearch(count))
+        elif isinstance(data, tuple):
+            data = (self.matched(data[0]), *data[1:])
+        elif isinstance(data, np.ndarray | tf.Tensor):
+            data = {"images": data, "proposals": self.propose(np.asarray(data))}
+        return super().matched(data)
+
     def unpack(self, data: Any) -> tuple[Any, dict[str, tf.Tensor]]:
         inputs, targets = super().unpack(data)
-        if "proposals" not in inputs:
-            found = tf.numpy_function(
-                self.propose, [tf.cast(inputs["images"], tf.uint8)], tf.float32, stateful=False
-            )
-            inputs["proposals"] = tf.ensure_shape(found, [None, self.settings.regions, 4])
-        return inputs, targets
+        return _searched(inputs, RememberedSearch(self.settings.regions)), targets  # of a lone batch
 
     def candidates(self, features: Features, proposals: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         return self.region_candidates(self.maps(features)[1], *self.given_regions(proposals))
@@ -68,3 +76,18 @@ class FastRCNNDetector(RegionDetector):
         return self.region_losses(
             poolable, regions, real * (1e-6 + tf.reduce_max(scores, axis=1)), boxes, labels
         )
+
+
+def _searched(inputs: Any, search: RememberedSearch) -> Any:
+    given = as_mapping(inputs)
+    if "proposals" in given:
+        return inputs
+    images = given["images"].to_tensor() if isinstance(given["images"], tf.RaggedTensor) else given["images"]
+    found = tf.numpy_function(search, [images], tf.float32, stateful=False)
+    return {**given, "proposals": tf.ensure_shape(found, [None, search.count, 4])}
+
+
+def _with_searched(dataset: tf.data.Dataset, search: RememberedSearch) -> tf.data.Dataset:
+    if isinstance(dataset.element_spec, tuple):
+        return dataset.map(lambda inputs, *targets: (_searched(inputs, search), *targets)).prefetch(2)
+    return dataset.map(lambda inputs: _searched(inputs, search)).prefetch(2)

@@ -1,5 +1,6 @@
 """Region proposals without a network: OpenCV's selective search (Uijlings et al., 2013)."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ from tfsono.zoo.core.frames import batches
 _WORKING_SIDE_PX = 224
 _SEGMENT_SCALES = (15, 50)  # Felzenszwalb's k; the structures are small and faint
 _SIDE_RANGE = (0.045, 0.3)  # a box's longer side, as a share of the frame's
+_REMEMBERED_BYTES = 2**28
 
 
 def with_proposals(x: Any, batch_size: int, count: int) -> Iterator[dict[str, np.ndarray]]:
@@ -27,8 +29,27 @@ def with_proposals(x: Any, batch_size: int, count: int) -> Iterator[dict[str, np
 
 
 def propose(images: np.ndarray, count: int) -> np.ndarray:
-    found = [selective_search(frame, count) for frame in images]
+    found = [selective_search(np.atleast_3d(frame).astype(np.uint8), count) for frame in images]
     return np.array(found, np.float32).reshape(len(images), count, 4)
+
+
+class RememberedSearch:
+    """`propose`, which searches a frame only the first time that it sees it, while its memory lasts."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._found: dict[tuple[Any, ...], np.ndarray] = {}
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        return np.reshape([self._search(frame) for frame in images], (-1, self.count, 4)).astype(np.float32)
+
+    def _search(self, frame: np.ndarray) -> np.ndarray:
+        key = (frame.shape, hashlib.sha256(frame.tobytes()).digest())
+        if (proposals := self._found.get(key)) is None:
+            proposals = propose(frame[None], self.count)[0]
+            if len(self._found) * proposals.nbytes < _REMEMBERED_BYTES:
+                self._found[key] = proposals
+        return proposals
 
 
 def selective_search(frame: np.ndarray, count: int) -> np.ndarray:

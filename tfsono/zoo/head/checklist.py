@@ -21,6 +21,7 @@ from tfsono.zoo.detection.detector import Features, NetworkInput
 from tfsono.zoo.head import skull_finding
 from tfsono.zoo.head.grading import GradingSettings, HeadGrading, summary_classifier
 from tfsono.zoo.head.plane_network import PlaneNetwork
+from tfsono.zoo.model import BackboneParts
 from tfsono.zoo.segmentation.unet_network import unet_network
 
 CROP_MARGIN = 1.12
@@ -113,11 +114,16 @@ class HeadChecklist(HeadGrading):
             self.plane_network = PlaneNetwork(settings.plane_network_size, CROP_MARGIN, self.precision)
         self._freeze_skull_finding()
 
+    def _skull_networks(self) -> list[keras.Model]:
+        return [getattr(self, name) for name in ("skull_finder", "outliner") if hasattr(self, name)]
+
+    def backbone_parts(self) -> BackboneParts:
+        return super().backbone_parts()._replace(finders=self._skull_networks())
+
     def _freeze_skull_finding(self) -> None:
         """Boxes and planes give these no gradient, and weight decay must not wear them down."""
-        for name in ("skull_finder", "outliner"):
-            if hasattr(self, name):
-                getattr(self, name).trainable = False
+        for network in self._skull_networks():
+            network.trainable = False
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)

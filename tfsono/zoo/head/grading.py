@@ -183,6 +183,6 @@ class HeadGrading(Detector):
 
     def plane_loss(self, logits: tf.Tensor, targets: dict[str, tf.Tensor], training: bool) -> tf.Tensor:
         planes = targets.get("plane", tf.fill(tf.shape(logits)[:1], -1))
-        if training and "plane" in self.active_losses:
+        if training and self.term_weights["plane"]:
             self.plane_guard.record(planes)
         return self.plane_guard(logits, planes, training=training)

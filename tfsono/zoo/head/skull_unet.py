@@ -13,6 +13,7 @@ from tfsono.layers.head.skull import Crop, Skull, moments
 from tfsono.layers.image.sampling import cell_places, grey_bytes
 from tfsono.zoo.core.gradient import SCORED
 from tfsono.zoo.head import skull_finding
+from tfsono.zoo.model import BackboneParts
 from tfsono.zoo.segmentation.unet import UNet, UNetSettings
 
 HEAD = "head"
@@ -56,6 +57,16 @@ class SkullUNet(UNet):
         super().freeze_for_tuning()
         # Users' frames all show heads, which would teach these that everything is one.
         self.skull_finder.trainable = self.head_presence.trainable = False
+
+    def backbone_parts(self) -> BackboneParts:
+        def level_crop(images: tf.Tensor) -> tf.Tensor:
+            grey = grey_bytes(images)
+            return self.contrast(self.window(grey, self.skull_finder(grey).skull)[0])
+
+        plain = super().backbone_parts()
+        return (
+            BackboneParts(level_crop, plain.trunk, [self.skull_finder]) if self.classes == [HEAD] else plain
+        )
 
     def _outline(self, grey: tf.Tensor, rough: Skull) -> tuple[tf.Tensor, Crop, tf.Tensor]:
         """The crop's logits, its place, and the logit of its showing a head."""

@@ -26,7 +26,7 @@ from tfsono.zoo.liver.patch_classifier import (
     patch_terms,
 )
 from tfsono.zoo.liver.spacing import with_spacing
-from tfsono.zoo.model import Settings
+from tfsono.zoo.model import BackboneParts, Settings
 from tfsono.zoo.segmentation.unet import UNet, UNetSettings
 
 PIXEL_MM = 1.5  # of the patches
@@ -128,6 +128,9 @@ class LiverQuality(GradientModel):
 
     def freeze_for_tuning(self) -> None:
         self.segmenter.trainable = self.network.get_layer("norm").trainable = False
+
+    def backbone_parts(self) -> BackboneParts:
+        return self.segmenter.backbone_parts()
 
     def input_signature(self) -> dict[str, tf.TensorSpec]:
         spacing = tf.TensorSpec([None, 2], tf.float32, name="spacing_mm")

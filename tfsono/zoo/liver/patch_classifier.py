@@ -15,7 +15,7 @@ from tfsono.zoo.core.classifier import NetworkClassifier
 from tfsono.zoo.core.compiled_loss import class_loss
 from tfsono.zoo.core.gradient import SCORED
 from tfsono.zoo.core.precision import precision_scope
-from tfsono.zoo.model import Settings
+from tfsono.zoo.model import BackboneParts, Settings
 
 PATCH_PX = 32
 STRIDE_PX = 4
@@ -101,11 +101,13 @@ class PatchClassifier(NetworkClassifier):
     def tuning_optimizer(self) -> keras.Optimizer:
         return keras.optimizers.Adam(self.tuning_rate)
 
+    def backbone_parts(self) -> BackboneParts:
+        trunk = keras.Model(self.network.input, self.network.get_layer("norm").input, name="trunk")
+        return BackboneParts(lambda images: _at_least_a_patch(images)[..., None], trunk)
+
     def _patches(self, images: tf.Tensor, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
         """Each patch's logits, and its weight in its frame. Where no patch counts, the fullest decide."""
-        grey = tf.reduce_mean(tf.cast(images, tf.float32), -1)
-        missing = tf.maximum(PATCH_PX - tf.shape(grey), 0)
-        grey = tf.pad(grey, [[0, 0], [0, missing[1]], [0, missing[2]]])
+        grey = _at_least_a_patch(images)
         shares = patch_shares(tf.cast(grey > 0, tf.float32))
         least = tf.minimum(self.settings.min_share, tf.reduce_max(shares, (1, 2), keepdims=True))
         weights = tf.cast(shares >= least, tf.float32)
@@ -122,6 +124,12 @@ class PatchClassifier(NetworkClassifier):
 
     def loss_terms(self, images: Any, targets: tf.Tensor, training: bool) -> dict[str, tf.Tensor]:
         return patch_terms(*self._patches(images, training), targets, self.loss)
+
+
+def _at_least_a_patch(images: tf.Tensor) -> tf.Tensor:
+    grey = tf.reduce_mean(tf.cast(images, tf.float32), -1)
+    missing = tf.maximum(PATCH_PX - tf.shape(grey), 0)
+    return tf.pad(grey, [[0, 0], [0, missing[1]], [0, missing[2]]])
 
 
 def _mean_probabilities(logits: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:

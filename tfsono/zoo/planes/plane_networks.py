@@ -14,6 +14,7 @@ from tfsono.zoo.backbones.blocks import output_initializer
 from tfsono.zoo.backbones.resnet_blocks import PREFIX, resnet_stages
 from tfsono.zoo.core.classifier import NetworkClassifier
 from tfsono.zoo.core.precision import precision_scope
+from tfsono.zoo.model import BackboneParts
 from tfsono.zoo.planes.plane_classifier import NoveltyFeatures, PlaneClassifier, PlaneSettings
 from tfsono.zoo.planes.view_names import matching_class
 
@@ -73,6 +74,9 @@ class PlaneNetwork(PlaneClassifier, NetworkClassifier):
         if training:
             self.forget_novelty()  # it describes the frames and the features of an earlier run
         return super().loss_terms(images, targets, training)
+
+    def backbone_parts(self) -> BackboneParts:
+        return BackboneParts(lambda images: self.normalized(self.regions(images)), self.trunk)
 
     def freeze_for_tuning(self) -> None:
         self.trunk.trainable = False

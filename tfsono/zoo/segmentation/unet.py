@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import keras
 import tensorflow as tf
 
 from tfsono.errors import InputError
@@ -15,7 +16,7 @@ from tfsono.layers.image.contrast import ContrastNormalization
 from tfsono.layers.liver.body import FindBody
 from tfsono.zoo.backbones.resnet_blocks import PREFIX
 from tfsono.zoo.core.precision import precision_scope
-from tfsono.zoo.model import Settings
+from tfsono.zoo.model import BackboneParts, Settings
 from tfsono.zoo.segmentation.segmenter import Segmenter
 from tfsono.zoo.segmentation.unet_network import DEEPEST_STRIDE, unet_network
 
@@ -90,6 +91,10 @@ class UNet(Segmenter):
     def freeze_for_tuning(self) -> None:
         for layer in self.network.layers:
             layer.trainable = not layer.name.startswith(PREFIX)
+
+    def backbone_parts(self) -> BackboneParts:
+        trunk = keras.Model(self.network.input, self.network.outputs[1:], name="trunk")
+        return BackboneParts(lambda images: self._canvas(*self._overview(images)), trunk)
 
     def call(self, images: tf.Tensor, training: bool = False) -> dict[str, tf.Tensor]:
         output, outputs = self.last_pass(images), {}
