@@ -2,11 +2,14 @@
 
 import argparse
 import importlib
+import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
-from tfsono.errors import InputError
+from tfsono.errors import InputError, printable
+from tfsono.files import naming_full_disk
 
 # Modules of `tfsono.commands`. Each has `add_parser(commands)`, which sets `run(args) -> exit status`.
 COMMANDS = (
@@ -24,8 +27,18 @@ COMMANDS = (
 )
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # it may quote a file's name
+
+
+class _PrintableFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="tfsono",
         description="Is this medical image good enough to use? For research; no medical device.",
     )
@@ -37,14 +50,32 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if logging.lastResort:  # the handler that prints warnings, some of which name files
+        logging.lastResort.setFormatter(_PrintableFormatter())
     try:
-        return args.run(args)
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python flushes stdout at exit, and would complain again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # Writers name their own targets. What is left is stdout, and libraries' temporary files.
+        with naming_full_disk(f"standard output or {os.environ.get('TMPDIR', 'the temporary folder')}"):
+            status = args.run(args)
+            sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader left, as `head` does
+        _drop_unwritable_output()
         return 1
-    except (InputError, OSError) as error:
+    except InputError as error:
         print(f"tfsono: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        print(f"tfsono: {printable(cause)}", file=sys.stderr)
+        _drop_unwritable_output()
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes stdout at exit, and would complain again."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

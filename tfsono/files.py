@@ -69,6 +69,8 @@ def naming_full_disk(path: PathLike) -> Iterator[None]:
 def _no_room_code(error: BaseException | None) -> int | None:
     """TensorFlow, HDF5 and safetensors give only the system's words, often under a later error."""
     while error is not None and not isinstance(error, InputError):
+        if getattr(error, "sqlite_errorname", None) == "SQLITE_FULL":
+            return errno.ENOSPC
         for code in _NO_ROOM:
             if getattr(error, "errno", None) == code or os.strerror(code) in str(error):
                 return code
