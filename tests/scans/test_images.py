@@ -6,6 +6,7 @@ import zlib
 import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from tests.scans.writers import pillow_bytes, save_image
@@ -101,10 +102,13 @@ def test_deep_pages_and_arrays_share_one_grey_scale(tmp_path):
         assert [frame.pixels[3, 3] for frame in open_scan(source).frames()] == [31, 31]
 
 
-@pytest.mark.parametrize("encode", [imagecodecs.png_encode, imagecodecs.tiff_encode])
-def test_12_bit_data_in_16_bit_colour(tmp_path, encode):
-    (tmp_path / "a").write_bytes(encode(np.dstack([np.rint(RAMP * (4095 / 255)).astype(np.uint16)] * 3)))
-    assert np.array_equal(read_image(tmp_path / "a"), RAMP)
+def test_12_bit_data_in_16_bit_colour(tmp_path):
+    deep = np.dstack([np.rint(RAMP * (4095 / 255)).astype(np.uint16)] * 3)
+    (tmp_path / "a").write_bytes(imagecodecs.png_encode(deep))
+    tifffile.imwrite(tmp_path / "b", deep[::-1], extratags=[(274, "H", 1, 4)])
+    tifffile.imwrite(tmp_path / "c", np.moveaxis(deep, 2, 0), photometric="rgb", planarconfig="separate")
+    for name in "abc":
+        assert np.array_equal(read_image(tmp_path / name), RAMP)
 
 
 @pytest.mark.parametrize(
@@ -112,15 +116,11 @@ def test_12_bit_data_in_16_bit_colour(tmp_path, encode):
     [("f4", 0, 1.02), ("f4", -1, 1), ("f4", 0, 1e-3), ("u4", 0, 4e9), ("i2", -900, 900)],
 )
 def test_float_signed_and_32_bit_tiffs(tmp_path, dtype, black, white):
-    (tmp_path / "a").write_bytes(
-        imagecodecs.tiff_encode((black + RAMP * ((white - black) / 255)).astype(dtype))
-    )
+    tifffile.imwrite(tmp_path / "a", (black + RAMP * ((white - black) / 255)).astype(dtype))
     np.testing.assert_allclose(read_image(tmp_path / "a"), RAMP.astype(int), atol=1)
 
 
 def test_a_sound_tiff_that_cannot_be_read_is_not_called_damaged(tmp_path):
-    (tmp_path / "a").write_bytes(
-        imagecodecs.tiff_encode(np.dstack([RAMP] * 3).astype(np.float32), photometric="rgb")
-    )
+    tifffile.imwrite(tmp_path / "a", np.dstack([RAMP] * 3).astype(np.float32), photometric="rgb")
     with pytest.raises(InputError, match="cannot read this kind of 32-bit TIFF"):
         read_image(tmp_path / "a")

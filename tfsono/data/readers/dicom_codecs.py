@@ -2,6 +2,7 @@
 
 import io
 from functools import cache
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -70,7 +71,8 @@ def _decode(source: bytes, runner: DecodeRunner) -> bytearray:
             runner.set_option("photometric_interpretation", "RGB")
     elif syntax in JPEG_LS:
         # A plain buffer, since a colour frame may be stored plane by plane.
-        decoded = imagecodecs.jpegls_decode(source, out=bytearray(pixels.nbytes))
+        plain: Any = bytearray(pixels.nbytes)
+        decoded = imagecodecs.jpegls_decode(source, out=plain)
         if decoded.shape != shape:
             raise InputError(
                 f"{runner.get_option('file')}: damaged DICOM file; a frame is not of the stated size"

@@ -105,7 +105,7 @@ class DicomFile:
         with reading(self.file, "DICOM file"), self._open() as stream:
             stream.seek(self._pixels_offset)
             errors: list[Exception] = []
-            options = self._options | {"file": self.file, "codec_errors": errors}
+            options: dict[str, Any] = self._options | {"file": self.file, "codec_errors": errors}
             frames = decoder_for(self._syntax).iter_array(stream, raw=True, **options)
             for _ in range(self.frame_count):
                 with reading_dicom(self.file):

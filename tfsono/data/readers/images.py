@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -98,7 +98,7 @@ def _deep_colour(file: str, image: Image.Image) -> np.ndarray:
     import imagecodecs
 
     with reading(file, "image", ("imagecodecs",), (*BAD_DATA, imagecodecs.PngError, imagecodecs.TiffError)):
-        data = np.memmap(file, mode="r")
+        data: Any = np.memmap(file, mode="r")
         if isinstance(image, TiffImageFile):
             stored = imagecodecs.tiff_decode(data, index=image.tell())
             is_planar = image.tag_v2.get(PLANAR_CONFIGURATION) == 2

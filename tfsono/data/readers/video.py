@@ -34,7 +34,10 @@ class _Picture(NamedTuple):
 
 
 def open_video(file: str, container_format: str) -> Scan:
-    return Scan(file, "clip", partial(_frames, file, partial(Path(file).open, "rb"), container_format))
+    def open_file() -> BinaryIO:
+        return Path(file).open("rb")
+
+    return Scan(file, "clip", partial(_frames, file, open_file, container_format))
 
 
 def embedded_frames(file: str, video: bytes) -> Iterator[Frame]:
@@ -57,11 +60,13 @@ def _frames(file: str, open_source: Callable[[], BinaryIO], container_format: st
 
 def _pictures(file: str, open_source: Callable[[], BinaryIO], container_format: str) -> Iterator[_Picture]:
     limits = {"max_pixels": str(MAX_PIXELS)}
+    # Given options, PyAV 14 crashes on a format that announces no streams in its header.
+    probing_limits = limits if container_format in ("mov", "avi") else {}
     # With an open file and a fixed format, FFmpeg takes no name for a URL and no file for a playlist.
     with (
         reading(file, "video", ("av",), (av.FFmpegError,)),
         open_source() as source,
-        av.open(source, "r", container_format, options=limits, **_LENIENT_METADATA) as container,
+        av.open(source, "r", container_format, options=probing_limits, **_LENIENT_METADATA) as container,
     ):
         if not container.streams.video:
             raise InputError(f"{file}: truncated, or holds no video")
