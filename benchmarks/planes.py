@@ -14,10 +14,10 @@ import cv2
 import numpy as np
 import skimage.data
 from sklearn.metrics import f1_score
-from tfsono.evaluation.faults import with_callipers
 
 import tfsono
 from tfsono.data.readers import open_scan
+from tfsono.evaluation.faults import with_callipers
 from tfsono.zoo.planes.view_names import OTHER, usual_name
 
 BRAIN_PLANES = ("transcerebellar", "transthalamic", "transventricular")

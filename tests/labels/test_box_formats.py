@@ -285,7 +285,6 @@ def test_all_bad_labels_are_reported_together(put, images):
         ("l.yaml", "names: [", "not valid YAML"),
         ("l.xlsx", "PK", "is not COCO"),
         ("l.csv", "", "no header row"),
-        ("l.csv", "image,label\nfoetus é".encode("cp1252"), "not UTF-8"),
         ("l.csv", "image,label\na.png,T", "needs the columns"),
         ("l.csv", "image,plane,x,y,w,h\na.png,other,1,1,5,5", "needs the columns"),
         ("l.csv", "image,label,pass,xmin,ymin,xmax\na.png,T,1,1,1,5", "only some"),
@@ -327,3 +326,98 @@ def test_a_folder_of_coco_files_takes_splits_from_their_names(put, tmp_path):
         put(f"{split}/a.png"), put(f"{split}/b.png"), put(f"annotations/instances_{split}.json", coco())
     frames = read_boxes(tmp_path / "val2017" / "..", split="val")
     assert [(frame.image.parent.name, frame.split) for frame in frames] == [("val2017", "val")] * 2
+
+
+RUN_LENGTHS = {"iscrowd": 1, "segmentation": {"counts": [1, 2], "size": [80, 100]}}
+
+
+def test_a_run_length_mask_from_a_labelling_tool_is_one_object(put, images):
+    box = {"image_id": 0, "category_id": 0, "bbox": [10, 20, 30, 40]}
+    ellipse = box | RUN_LENGTHS | {"attributes": {"occluded": False, "rotation": 90}}
+    annotations = [box, ellipse, box | RUN_LENGTHS, box | RUN_LENGTHS | {"category_id": 17}]
+    frame = read_boxes(put("l.json", coco(annotations=annotations)))[0]
+    assert (frame.boxes.tolist(), frame.crowd) == ([BOXES[0]] * 4, (False, False, True, False))
+
+
+def test_roboflows_parent_category_is_no_class(put, images):
+    children = [one | {"supercategory": "parts"} for one in [*coco()["categories"], {"id": 3, "name": "T"}]]
+    categories = [{"id": 9, "name": "parts", "supercategory": "none"}, *children]
+    assert box_classes(read_boxes(put("l.json", coco(categories=categories)))) == ("CSP", "LV", "T")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "data/local-files/us/a 1.png",
+        "images\\a 1.png",
+        "/data/local-files/?d=us%2Fa%201.png",
+        "..\\..\\media\\upload\\4\\0a1b2c3d-a 1.png",
+    ],
+)
+def test_label_studios_paths(name, put):
+    image = put("scans/a 1.png")
+    path = put("export/l.json", coco(images=[{"id": 0, "file_name": name}]))
+    assert [frame.image for frame in read_boxes(path, images=image.parent)] == [image]
+
+
+@pytest.mark.parametrize(
+    ("paths", "folders"),
+    [
+        ("train: autosplit_train.txt\nval: autosplit_val.txt", ("images", "images")),
+        (
+            "train: ../train/images\nval: ../valid/images\ntest: ../test/images",
+            ("train/images", "valid/images"),
+        ),
+        ("path: /content/set\ntrain: [images/one]\nval: images/test\ntest:", ("images/one", "images/test")),
+        ("train: C:\\set\\images\\train\nval: C:\\set\\images\\val", ("images/train", "images/val")),
+        ("", ("images/train", "images/val")),
+    ],
+)
+@pytest.mark.parametrize("given", ["set", "set/data.yaml"])
+def test_only_a_yolo_sets_own_images_count(paths, folders, given, put, tmp_path):
+    put("set/data.yaml", f"{paths}\nnames: [CSP, LV]")
+    for name, folder, split in zip("ab", folders, ("train", "val"), strict=True):
+        (
+            put(f"set/{folder}/{name}.png"),
+            put(f"set/{folder.replace('images', 'labels')}/{name}.txt", YOLO_LINES),
+        )
+        put(f"set/autosplit_{split}.txt", f"./{folder}/{name}.png\n")
+    put("set/runs/detect/train/results.png"), put("set/runs/predict/labels/z.txt", ""), put("set/preview.png")
+    frames = read_boxes(tmp_path / given)
+    assert {frame.image.stem: (frame.split, len(frame.boxes)) for frame in frames} == {
+        "a": ("train", 2),
+        "b": ("val", 2),
+    }
+
+
+def test_a_yolo_set_that_validates_on_its_training_images_has_no_val_split(put):
+    put("images/a.png"), put("labels/a.txt", YOLO_LINES)
+    path = put("data.yaml", "val: images\ntrain: images\nnames: [CSP, LV]")
+    assert [frame.split for frame in read_boxes(path)] == ["train"]
+    with pytest.raises(InputError, match="its val path, gone, is not found"):
+        read_boxes(put("data.yaml", "val: gone\ntrain: images\nnames: [CSP, LV]"))
+
+
+@pytest.mark.parametrize(
+    ("line", "settings"),
+    [
+        ("0 .25 .5 .3 .5 17", ""),
+        ("0 .25 .5 .3 .5 .93 17", ""),
+        ("0 .25 .5 .3 .5 .93 1", ""),
+        ("0 .1 .25 .4 .25 .4 .75 17", ""),
+        ("0 .25 .5 .3 .5 .2 .5 .3 .5", "kpt_shape: [2, 2]"),
+        ("0 .25 .5 .3 .5 .2 .5 1 .3 .5 0", "kpt_shape: [2, 3]"),
+        ("0 .25 .5 .3 .5 .2 .5 2 .3 .5 1", ""),
+    ],
+)
+def test_yolo_track_ids_and_keypoints_leave_the_box_alone(line, settings, put):
+    put("a.png"), put("a.txt", line)
+    (frame,) = read_boxes(put("data.yaml", f"names: [T]\n{settings}"))
+    np.testing.assert_allclose(frame.boxes, BOXES[:1], atol=1e-4)
+
+
+def test_a_set_may_lie_in_a_folder_called_labels(put, tmp_path):
+    for study in ("one", "two"):
+        put(f"labels/{study}/images/default/a.png"), put(f"labels/{study}/images/default/b.png")
+    put("labels/one/annotations/l.json", coco())
+    assert len(read_boxes(tmp_path / "labels/one")) == 2

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfsono.data.labels import Record, check_disjoint, read_classes, split_by_patient
+from tfsono.data.labels.splits import required_split, select_if_split
 from tfsono.errors import InputError
 
 
@@ -79,3 +80,11 @@ def test_faults_in_a_split_column(name, rows, message, put):
 def test_a_file_named_for_its_split_is_that_split(put):
     put("a.png")
     assert len(read_classes(put("heads_val.csv", "image,label\na.png,head"), split="validation")) == 1
+
+
+def test_a_split_that_the_user_names_must_be_there():
+    frames = records(["a", "b"])
+    assert select_if_split(frames, "test") == frames
+    assert select_if_split(frames, required_split("test", Path("boxes_test.json"))) == frames
+    with pytest.raises(InputError, match="no frame is marked"):
+        select_if_split(frames, required_split("test", Path("boxes.json")))

@@ -2,12 +2,10 @@ import csv
 import subprocess
 import sys
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from tfsono.anatomy import PLANES
-from tfsono.data.labels import frame_classes, plane_index, read_boxes, read_classes, read_mask, read_masks
+from tfsono.data.labels import frame_classes, plane_index, read_boxes, read_classes, read_masks
 from tfsono.errors import InputError
 
 HEADER = "image,patient,plane,passed,label,xmin,ymin,xmax,ymax"
@@ -63,7 +61,19 @@ def test_tables_as_people_save_them(form, put, images):
         ("fail", "Jane Doe", "line 4: the verdict must be"),
         ("fail", "-1", "line 4: the verdict must be"),
         ("femur", "2", "line 4: the plane is a number"),
-        ("femur", "transthalmic", "line 4: the plane is nearly"),
+        ("femur", "transthalmic", 'line 4: the plane "transthalmic" is nearly'),
+        (
+            "femur",
+            "transtalámico",
+            'line 4: the plane "transtalámico" is nearly, but not, transthalamic; write',
+        ),
+        ("femur", "BPD", 'line 4: the plane "BPD" is not a known name; write transthalamic'),
+        ("femur", "Jane", "line 4: the plane is not a known name"),
+        ("femur", "#N/A", "line 4: its plane cell holds the spreadsheet error #N/A"),
+        ("CSP", "#N/A", "line 2: its label cell holds the spreadsheet error #N/A; mend"),
+        ("CSP", "#¡VALOR!", "line 2: its label cell holds the spreadsheet error"),
+        ("b.png", "#REF!", "line 4: its image cell holds the spreadsheet error #REF!"),
+        ("CSP", "NaN", "line 2: the box has no class"),
         ("plane", "Patient", "line 1: two columns"),
     ],
 )
@@ -158,14 +168,6 @@ def test_masks_pair_by_name_in_folders_and_tables(put, tmp_path):
         read_masks(tmp_path)
 
 
-@pytest.mark.parametrize(("name", "levels"), [("m.png", (1, 1)), ("m.png", (1, 200)), ("m.jpg", (255, 255))])
-def test_mask_levels(name, levels, tmp_path):
-    pixels = np.zeros((30, 40), np.uint8)
-    pixels[3:11, 5:19], pixels[18:27, 21:35] = levels
-    Image.fromarray(pixels).save(tmp_path / name)
-    np.testing.assert_array_equal(read_mask(tmp_path / name), pixels > 0)
-
-
 def test_real_tables(real_data):
     path = real_data / "fetal_planes" / "labels.csv"
     with path.open(encoding="utf-8") as table:
@@ -195,3 +197,37 @@ def test_a_class_table_may_say_whether_the_csp_is_visible(column, put, images):
     put("c.png")
     path = put("l.csv", f"image,label,{column}\na.png,head,1\nb.png,head,0.0\nc.png,femur,")
     assert [frame.csp for frame in read_classes(path)] == [True, False, None]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_excels_encodings(encoding, put):
+    put("crâne €.png")
+    (frame,) = read_classes(put("l.csv", "image;label\r\ncrâne €.png;fœtusMüller\r\n".encode(encoding)))
+    assert (frame.image.name, frame.label) == ("crâne €.png", "fœtusMüller")
+
+
+@pytest.mark.parametrize(
+    "plane", ["Fetal abdomen", "FetalFemur", "Not A Brain", "4-chamber view", "other: ear"]
+)
+def test_known_views_beside_the_brain_planes_are_other(plane, put, images):
+    assert plane_index(read_boxes(put("l.csv", CLEAN.replace("femur", plane)))[1].plane) == PLANES.index(
+        "other"
+    )
+
+
+def test_a_row_that_starts_with_a_hash_is_no_comment(put, images):
+    path = put("l.csv", "patient,image,label\n#12,a.png,head\n# checked, twice\n#13,b.png,femur")
+    assert [frame.patient for frame in read_classes(path)] == ["#12", "#13"]
+
+
+@pytest.mark.parametrize("columns", [{}, {"split": "Train"}])
+def test_a_train_flag_is_a_split(columns, put, images):
+    path = put("l.csv", "Image_name;Plane;Train \na;Other;1 \nb;Other;0 \n")
+    assert [frame.split for frame in read_classes(path, columns=columns)] == ["train", "test"]
+
+
+def test_control_characters_in_messages_stay_text(put):
+    path = put("l\x1b[2J.csv", 'image,label\n"\x1b]0;x\x07\n.png",head\nb\x9b.png,head')
+    with pytest.raises(InputError) as error:
+        read_classes(path)
+    assert [line.isprintable() for line in str(error.value).split("\n")] == [True] * 3

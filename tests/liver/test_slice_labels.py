@@ -15,7 +15,8 @@ def read(tmp_path):
     nibabel.save(nibabel.Nifti1Image(VOXELS.T, affine), tmp_path / "t2.nii.gz")
     # The same grid, stored from the head down.
     mask = (VOXELS[::-1] > 100).astype(np.uint8)
-    nibabel.save(nibabel.Nifti1Image(mask.T, affine * [1, 1, -1, 1]), tmp_path / "liver.nii.gz")
+    downward = affine @ nibabel.affines.from_matvec(np.diag([1, 1, -1]), [0, 0, 2])
+    nibabel.save(nibabel.Nifti1Image(mask.T, downward), tmp_path / "liver.nii.gz")
     nibabel.save(nibabel.Nifti1Image(VOXELS, np.diag([8.0, 1, 1, 1])), tmp_path / "sagittal.nii.gz")
     Image.fromarray(VOXELS[0].astype(np.uint8)).save(tmp_path / "one.png")
 

@@ -24,7 +24,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--split",
         choices=("train", "val", "test"),
-        help="which rows, where the labels have several splits (default: test; with --refit, val)",
+        help="which rows (default: all; where the labels have several splits, test, or with --refit, val)",
     )
     parser.add_argument(
         "--refit", type=Path, metavar="FILE", help="fit the thresholds to these labels, and save the model"
@@ -35,6 +35,8 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from tfsono.data.labels.splits import required_split
+
     if args.refit:
         check_model_target(args.refit, args.overwrite)
     elif args.overwrite:
@@ -42,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     start_tensorflow_quietly()
     model = tfsono.zoo.load(args.model)
     evaluation = pkgutil.resolve_name(ARCHITECTURES[architecture_of(model)].evaluation)
-    split = args.split or ("val" if args.refit else "test")
+    split = required_split(args.split, args.labels) if args.split else "val" if args.refit else "test"
     figures = {"model": model.identity}
     if args.refit:
         if not hasattr(evaluation, "refit"):

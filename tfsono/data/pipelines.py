@@ -29,7 +29,6 @@ from tfsono.data.labels import (
     plane_index,
     read_boxes,
     read_classes,
-    read_mask,
     read_masks,
 )
 from tfsono.data.options import DatasetOptions, DatasetSettings
@@ -150,7 +149,8 @@ def segmentation_dataset(
         sources, masks = _files(records), [Path(record.mask) for record in records]
     canvas = CommonShape(_sizes(sources, records), settings.max_side)
     settings = replace(settings, cache_bytes=settings.cache_bytes // 2)  # Half for images, half for masks.
-    load_mask = canvas.loader(masks, lambda path: _soft(read_mask(path)), settings.cache_bytes)
+    by_mask = {Path(record.mask): record for record in records}
+    load_mask = canvas.loader(masks, lambda path: _soft(by_mask[path].read_mask()), settings.cache_bytes)
 
     def make_target(index: int, warp: np.ndarray | None) -> np.ndarray:
         mask = load_mask(index) if warp is None else warp_image(load_mask(index), warp)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfsono.data.labels import read_mask, read_masks
+from tfsono.data.labels import read_masks
 from tfsono.data.labels.slices import LabelledSlice
 from tfsono.data.labels.splits import select_if_split
 from tfsono.data.readers import read_image
@@ -26,7 +26,7 @@ def evaluate(model: UNet, labels: Path, split: str) -> dict[str, Any]:
         return callipers.diameter_figures(marked, model.predict(read_image(frame.image) for frame in marked))
     frames = select_if_split(read_masks(labels), split)
     found = model.predict(read_image(frame.image) for frame in frames)
-    wanted = [read_mask(frame.mask) for frame in frames]
+    wanted = [frame.read_mask() for frame in frames]
     figures = {"dice a frame": dice_summary(found["mask"], wanted, range(len(frames)))}
     return figures | (measurement_figures(frames, found, wanted) if model.classes == ["head"] else {})
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfsono import zoo
 from tfsono.anatomy import shows_head
 from tfsono.data.augment import warp_image
-from tfsono.data.labels import ClassifiedFrame, read_classes, read_mask, read_masks
+from tfsono.data.labels import ClassifiedFrame, read_classes, read_masks
 from tfsono.data.readers import read_image
 from tfsono.data.stream import batch_stream
 from tfsono.ellipses import Ellipse, fit_ellipse
@@ -48,7 +48,7 @@ def head_unet(job: Job) -> SkullUNet:
     """
     annotated = []
     for frame in job.train_and_val(read_masks)[0]:
-        mask = read_mask(frame.mask)
+        mask = frame.read_mask()
         annotated.append(_example(read_image(frame.image), fit_ellipse(mask), bool(mask.any())))
     classified = job.train_records(read_classes, job.class_labels) if job.class_labels else []
     others = [_example(read_image(one.image), None, False) for one in classified if not shows_head(one.label)]

@@ -4,7 +4,8 @@ from tfsono.data.labels.boxes import read_boxes
 from tfsono.data.labels.classes import box_classes, class_indices, frame_classes
 from tfsono.data.labels.classified import read_classes
 from tfsono.data.labels.coco_writer import write_coco
-from tfsono.data.labels.masks import read_mask, read_masks
+from tfsono.data.labels.mask_file import read_mask
+from tfsono.data.labels.masks import read_masks
 from tfsono.data.labels.planes import plane_index
 from tfsono.data.labels.reading import ReadOptions
 from tfsono.data.labels.records import ClassifiedFrame, LabelledFrame, MaskedFrame, Record

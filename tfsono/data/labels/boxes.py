@@ -72,7 +72,8 @@ def _read_any(reading: Reading) -> BoxLabels:
         if not names_file:
             raise InputError(f"holds no {_FORMATS}")
         labels = read_yolo(reading, names_file)
-    _add_layout_splits(reading, labels.entries)
+    if not labels.states_splits:
+        _add_layout_splits(reading, labels.entries)
     return labels
 
 
@@ -110,7 +111,8 @@ def _add_layout_splits(reading: Reading, entries: list[BoxEntry]) -> None:
     root = set_root(reading.folder)
     listed: dict[str, set[str]] = {}
     for path in sorted([*root.glob("*.txt"), *root.glob("ImageSets/Main/*.txt")]):
-        if path.stem.isalpha() and (split := split_named_by([path.stem])):
+        word = path.stem.removeprefix("autosplit_")
+        if word.isalpha() and (split := split_named_by([word])):
             with reading.problems.at(path):
                 for _, line in read_lines(path):
                     listed.setdefault(Path(line.replace("\\", "/")).name.casefold(), set()).add(split)

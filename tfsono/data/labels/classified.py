@@ -3,15 +3,12 @@
 from typing import Unpack
 
 from tfsono.data.labels.classes import spellings
-from tfsono.data.labels.fields import as_name, parse_yes_no
+from tfsono.data.labels.fields import as_name, is_class_name, parse_yes_no
 from tfsono.data.labels.folders import IMAGE_SUFFIXES, files_under, split_named_by
 from tfsono.data.labels.reading import Entry, Reading, ReadOptions
 from tfsono.data.labels.records import ClassifiedFrame
 from tfsono.errors import InputError
 from tfsono.files import PathLike
-
-# "none" and "unknown" are left out: either can be a class.
-_NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null")
 
 
 def read_classes(path: PathLike, **options: Unpack[ReadOptions]) -> list[ClassifiedFrame]:
@@ -51,7 +48,7 @@ def _from_table(reading: Reading) -> list[tuple[Entry, str]]:
     labelled = []
     for origin, cells in reading.rows(reading.path, "label"):
         label = as_name(reading.text(cells, "label"))
-        if label.casefold() in _NO_LABEL:
+        if not is_class_name(label):
             reading.problems.add(origin, "has no label; give it one, or delete the row")
         else:
             labelled.append((Entry(origin, reading.path, reading.text(cells, "image"), cells), label))

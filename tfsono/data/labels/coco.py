@@ -1,6 +1,6 @@
 """COCO JSON."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,7 +35,11 @@ def read_coco(reading: Reading, path: Path, document: dict[str, Any]) -> BoxLabe
 
     if "annotations" not in document:
         raise InputError('has no "annotations" list; write an empty one if no frame has a box')
-    names = by_id("categories", lambda _, category: as_text(category.get("name")))
+    categories = by_id("categories", lambda _, category: category)
+    names = {key: as_text(category.get("name")) for key, category in categories.items()}
+    annotations = [one for one in json_list(document, "annotations") if isinstance(one, dict)]
+    used = {as_text(one.get("category_id")) for one in annotations}
+    single = {names.get(as_text(one.get("category_id"))) for one in annotations if not one.get("iscrowd")}
     entries = by_id("images", entry_of)
     for index, annotation in enumerate(json_list(document, "annotations")):
         origin = f"{path}: annotations[{index}]"
@@ -49,17 +53,34 @@ def read_coco(reading: Reading, path: Path, document: dict[str, Any]) -> BoxLabe
             attributes = _attributes(annotation, "attributes")
             reading.merge(entry, attributes)
             crowd = parse_yes_no(as_text(annotation.get("iscrowd") or 0), "iscrowd")
-            entry.shapes.append(
-                Shape(origin, name, turned(_corners(annotation), attributes.get("rotation")), crowd)
-            )
-    return BoxLabels(list(entries.values()), [name for name in names.values() if name])
+            corners = _corners(annotation)
+            if isinstance(annotation.get("segmentation"), dict):
+                # Tools set iscrowd on any run-length mask. CVAT's has "occluded", and is already turned.
+                crowd &= name in single and "occluded" not in attributes
+            else:
+                corners = turned(corners, attributes.get("rotation"))
+            entry.shapes.append(Shape(origin, name, corners, crowd))
+    return BoxLabels(list(entries.values()), _declared(categories, used))
+
+
+def _declared(categories: dict[str, dict[str, Any]], used: set[str]) -> list[str]:
+    """The classes, less any that only heads others, as Roboflow's first category does."""
+    pairs = {
+        key: (as_text(one.get("name")), as_text(one.get("supercategory"))) for key, one in categories.items()
+    }
+    parents = {parent for _, parent in pairs.values()}
+    return [
+        name
+        for key, (name, parent) in pairs.items()
+        if name and (key in used or name == parent or name not in parents)
+    ]
 
 
 def _attributes(item: dict[str, Any], key: str) -> dict[str, Any]:
     return item[key] if isinstance(item.get(key), dict) else {}
 
 
-def _corners(annotation: dict[str, Any]) -> list[float]:
+def _corners(annotation: dict[str, Any]) -> Sequence[float]:
     bbox, outlines = json_list(annotation, "bbox"), annotation.get("segmentation")
     if (
         not bbox

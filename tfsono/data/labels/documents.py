@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
+from bs4 import UnicodeDammit
 from defusedxml import ElementTree
 
 from tfsono.errors import InputError
@@ -13,11 +14,9 @@ MAX_FILE_BYTES = 256 * 2**20
 
 
 def read_text(path: Path) -> str:
-    """A UTF-8 file's text."""
-    try:
-        return _read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError("is not UTF-8 text; save it with the UTF-8 encoding") from None
+    """A file's text, from UTF-16 with a byte-order mark, UTF-8, or else Windows-1252."""
+    content = _read_bytes(path)
+    return (content and UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup) or ""
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
@@ -28,11 +27,11 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
 
 def read_json(path: Path) -> Any:
     """A JSON file's value."""
-    content = _read_bytes(path)
+    text = read_text(path)
     try:
-        return json.loads(content)
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"is not valid JSON in UTF-8: {error}") from None
+        raise InputError(f"is not valid JSON: {error}") from None
 
 
 def read_xml(path: Path) -> Element:

@@ -1,6 +1,6 @@
 """The names and values of a frame's fields, as people write them.
 
-Messages never quote a cell: in a row that has slipped by a column, it could be the patient's name.
+Messages do not quote a cell: in a row that has slipped by a column, it could be the patient's name.
 """
 
 import math
@@ -39,6 +39,7 @@ ROLE_NAMES = {
     "split": ("split", "subset", "set", "partition"),
     "plane": ("brain_plane", "plane", "view"),
     "passed": ("passed", "pass", "pass_fail", "standard", "is_standard", "verdict", "acceptable"),
+    "mask_value": ("mask_value", "mask_values"),
     "csp": ("csp", "expert_csp"),
 }
 FRAME_ROLES = ("patient", "split", "plane", "passed")
@@ -54,6 +55,10 @@ _VERDICT_WORDS = {
     **dict.fromkeys(("fail", "failed", "no", "n", "false", "0", "nonstandard", "notstandard"), False),
     **dict.fromkeys(("reject", "unacceptable"), False),
 }
+# "none" and "unknown" are left out: either can be a class.
+_NO_CLASS = ("", "na", "n/a", "nan", "null")
+# #N/A, #REF!, #DIV/0! and their translations; a column that was too narrow; LibreOffice's Err:502.
+_SPREADSHEET_ERROR = re.compile(r"#(N/?[ADVB]|[^\s\d#]{2,12}(/0)?[!?]|##+)|Err:\d{3}", re.IGNORECASE)
 _BLANK_WORDS = {"", "na", "nan", "none", "null", "unknown", "undefined", "unlabelled", "unlabeled", "unsure"}
 
 
@@ -87,6 +92,15 @@ def as_fields(values: Mapping[str, Any]) -> dict[str, str]:
 def is_blank(text: str) -> bool:
     """Whether the text is empty, or a way of saying so, such as "n/a" or "-"."""
     return squeeze(text) in _BLANK_WORDS
+
+
+def is_spreadsheet_error(text: str) -> bool:
+    return bool(_SPREADSHEET_ERROR.fullmatch(text))
+
+
+def is_class_name(text: str) -> bool:
+    """Whether the text can be a class, unlike what programs write for a missing value."""
+    return as_name(text).casefold() not in _NO_CLASS and not is_spreadsheet_error(text)
 
 
 def find_name(names: Iterable[str], wanted: Iterable[str]) -> str | None:

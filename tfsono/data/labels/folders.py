@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from tfsono.data.labels.fields import SPLIT_WORDS
 from tfsono.errors import InputError
@@ -16,6 +17,7 @@ IMAGE_FOLDERS = ("images", "image", "jpegimages")
 LABEL_FOLDERS = ("annotations", "labels")
 MASK_FOLDERS = ("masks", "mask")
 MAX_FILES = 500_000
+_FROM_ELSEWHERE = re.compile(r"/|\.\./|[A-Za-z]+:|data/(local-files|upload)/")
 
 
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -72,9 +74,11 @@ def normalised(path: Path) -> Path:
 def set_root(folder: Path) -> Path:
     """The folder that holds a whole set, given the one that holds its labels."""
     absolute = normalised(folder)
-    for candidate in (absolute, absolute.parent):
-        if candidate.name.casefold() in LABEL_FOLDERS:
-            return candidate.parent
+    if absolute.name.casefold() in LABEL_FOLDERS:
+        return absolute.parent
+    # labels/train is part of a set; labels/study, with images of its own, is a whole one.
+    if absolute.parent.name.casefold() in LABEL_FOLDERS and not files_under(absolute, IMAGE_SUFFIXES):
+        return absolute.parent.parent
     return absolute
 
 
@@ -92,19 +96,35 @@ class ImageFinder:
             index[_fold(path.stem)].append(path)
         return index
 
-    def find(self, name: str, label_file: Path, base: Path, *, mask: bool = False) -> Path:
-        """The file called `name`, which is relative to `base` or comes from another machine."""
+    def find(
+        self, name: str, label_file: Path, base: Path, *, mask: bool = False, is_moved: bool = False
+    ) -> Path:
+        """The file called `name`, which is relative to `base` or comes from another machine.
+
+        With `is_moved`, the user has said that `root` stands for the folders that the name starts with.
+        """
         written = PurePosixPath(name.replace("\\", "/"))
         if not written.name:
             raise InputError(f"the {'mask' if mask else 'image'} is not named")
         if os.path.isfile(base / written):  # noqa: PTH113 (Path.is_file raises on overlong names)
             return base / written
+        from_elsewhere = _FROM_ELSEWHERE.match(str(written))
+        if from_elsewhere and _fold(written.name) not in self._by_name:
+            # Label Studio writes an address, and puts a random prefix on a file that was uploaded.
+            written = PurePosixPath(unquote(str(written).replace("?d=", "/")))
+            if "upload" in written.parts and _fold(written.name) not in self._by_name:
+                written = written.parent / re.sub(r"^[0-9a-f]{8}-", "", written.name)
         wanted = [_fold(part) for part in written.parts[:-1]]
         candidates = self._by_name.get(_fold(written.name), [])
-        shared = {path: _shared_ending(wanted, folder_names(path, self.root)) for path in candidates}
+        folders = {path: folder_names(path, self.root) for path in candidates}
+        shared = {path: _shared_ending(wanted, folders[path]) for path in candidates}
         # A relative path must match in full, or a missing a/1.png would be given b/1.png.
-        from_elsewhere = re.match(r"/|\.\./|[A-Za-z]:", str(written))
-        needed = max(shared.values(), default=0) if from_elsewhere else len(wanted)
+        depths = (
+            shared[path]
+            for path in candidates
+            if from_elsewhere or (is_moved and shared[path] == len(folders[path]))
+        )
+        needed = max(depths, default=len(wanted))
         candidates = [path for path in candidates if shared[path] >= needed]
         if not needed:
             candidates = [path for path in candidates if in_mask_folder(path, self.root) == mask]

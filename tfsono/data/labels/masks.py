@@ -1,10 +1,10 @@
 """Reading labels that give each frame a mask."""
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Unpack
-
-import numpy as np
 
 from tfsono.data.labels.folders import (
     IMAGE_SUFFIXES,
@@ -13,21 +13,32 @@ from tfsono.data.labels.folders import (
     pairing_key,
     split_named_by,
 )
+from tfsono.data.labels.mask_file import read_mask_and_values
+from tfsono.data.labels.mask_values import (
+    Choice,
+    MaskValue,
+    listed_values,
+    parse_mask_value,
+    several_structures,
+)
 from tfsono.data.labels.reading import Entry, Reading, ReadOptions
 from tfsono.data.labels.records import MaskedFrame
-from tfsono.data.readers import image_size, read_image
+from tfsono.data.readers import image_size
 from tfsono.errors import InputError
 from tfsono.files import PathLike
 
-_MAX_REGION_LEVELS = 16
+_NEARLY_WHITE = 240
 
 
-def read_masks(path: PathLike, **options: Unpack[ReadOptions]) -> list[MaskedFrame]:
+def read_masks(
+    path: PathLike, *, mask_value: MaskValue = None, **options: Unpack[ReadOptions]
+) -> list[MaskedFrame]:
     """Read and check mask labels.
 
     Args:
         path: A CSV with `image` and `mask` columns; or a folder with `images` and `masks` folders, whose
             files have the same names. A mask's name may end in `_mask`.
+        mask_value: Where masks hold several structures, the value to take; or a list, or "all", to merge.
         options: `split`, `images`, `columns`, `details` and `patient_pattern`; see `ReadOptions`.
 
     Raises:
@@ -37,7 +48,7 @@ def read_masks(path: PathLike, **options: Unpack[ReadOptions]) -> list[MaskedFra
     pairs: list[tuple[Entry, Path]] = []
     with reading.problems.at(reading.path):
         pairs = _from_folders(reading) if reading.path.is_dir() else _from_table(reading)
-    frames = []
+    frames, choices = [], MaskChoices(reading, mask_value)
     for entry, mask in pairs:
         with reading.problems.at(entry.origin):
             record = reading.record(entry)
@@ -45,16 +56,38 @@ def read_masks(path: PathLike, **options: Unpack[ReadOptions]) -> list[MaskedFra
                 raise InputError(
                     f"the mask is {size[1]}x{size[0]}, but the image {record.size[1]}x{record.size[0]}"
                 )
-            frames.append(MaskedFrame(**vars(record), mask=mask.absolute()))
+            choice = choices.for_row(record.columns)
+            choices.note(choice, read_mask_and_values(mask, choice)[1])
+            frames.append(MaskedFrame(**vars(record), mask=mask.absolute(), mask_value=choice))
+    choices.check()
     return reading.finish(frames)
 
 
-def read_mask(path: PathLike) -> np.ndarray:
-    """A mask file as bool (height, width): all but black, or the brighter half where edges are soft."""
-    levels = read_image(path)
-    lossy = Path(path).suffix.lower() in (".jpg", ".jpeg")
-    soft = lossy or np.count_nonzero(np.bincount(levels.ravel())) > _MAX_REGION_LEVELS
-    return levels > (levels.max() // 2 if soft else 0)
+class MaskChoices:
+    """Which values to take from each mask of a set, and whether the set as a whole bears them out."""
+
+    def __init__(self, reading: Reading, mask_value: MaskValue) -> None:
+        self._reading, self._choice = reading, parse_mask_value(mask_value)
+        self._found: defaultdict[Choice, set[int]] = defaultdict(set)
+
+    def for_row(self, cells: Mapping[str, str]) -> Choice:
+        own = parse_mask_value(self._reading.value(cells, "mask_value"))
+        if own and self._choice and own != self._choice:
+            raise InputError("its mask_value differs from the one given as an argument")
+        return own or self._choice
+
+    def note(self, choice: Choice, values: set[int]) -> None:
+        self._found[choice] |= values
+
+    def check(self) -> None:
+        """Masks of one structure each may still differ in which. Tools write a lone one as 1, or as white."""
+        for choice, values in self._found.items():
+            if choice is None and len(values) > 1 and any(1 < value < _NEARLY_WHITE for value in values):
+                self._reading.problems.add(self._reading.path, several_structures("the masks hold", values))
+            if isinstance(choice, tuple) and not values & set(choice):
+                held = listed_values(values) or "none"
+                cause = f"no mask has the value {listed_values(choice)}; they have {held}"
+                self._reading.problems.add(self._reading.path, cause)
 
 
 def _from_table(reading: Reading) -> list[tuple[Entry, Path]]:

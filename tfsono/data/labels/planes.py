@@ -14,7 +14,12 @@ _SPELLINGS = {
     "transcerebellar": r"(trans)?cerebell(ar|um)|tcp?",
 }
 _FILLER = r"(?:fo?etal|brain|head|axial|standard|plane|view)*"
-_MISSPELLING_SIMILARITY = 0.85
+_OTHER_VIEW = re.compile(
+    r"others?|brainother|notabrain|background|coronal|sagittal|abdom(en|inal)|stomach|kidneys?|bladder|cord"
+    r"|femur|humerus|limbs?|arm|hand|leg|foot|thorax|chest|heart|cardiac|chambers?|outflow|vessels?|diaphragm"
+    r"|spine|face|lips|nose|orbits?|profile|cervix|placenta|ac|fl|hl|crl|nt|4cv?h?|3vv|3vt|[lr]vot"
+)
+_MISSPELLING_SIMILARITY = 0.7
 
 
 @lru_cache(maxsize=256)
@@ -41,11 +46,20 @@ def is_brain_plane(text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def parse_plane(text: str) -> str:
-    """The text in lower case. Refuses what would be taught as "other" by mistake: codes and misspellings."""
+    """The text in lower case. Refuses a word that is not known, which would be taught as "other"."""
     letters = squeeze(text)
     if letters.isdigit():
         raise InputError(f"the plane is a number; give its name, such as {', '.join(PLANES)}")
-    if not is_brain_plane(text):
-        for plane in difflib.get_close_matches(letters, _SPELLINGS, 1, _MISSPELLING_SIMILARITY):
-            raise InputError(f"the plane is nearly, but not, {plane}; write that, or other")
-    return text.lower()
+    words = re.findall(r"[^\W_]+", text.casefold())
+    words.append(re.sub(f"^{_FILLER}|{_FILLER}$", "", letters))
+    if plane_index(text) != PLANES.index("other") or any(map(_OTHER_VIEW.fullmatch, [letters, *words])):
+        return text.lower()
+    nearest = difflib.get_close_matches(letters, _SPELLINGS, 1, _MISSPELLING_SIMILARITY)
+    # In a row that has slipped by a column, the cell could be a patient's name or number.
+    is_term = nearest or text.islower() or (text.isupper() and len(text) <= 4)
+    cell = f' "{text}"' if is_term and re.fullmatch(r"[^\W\d_]+(-[^\W\d_]+)?", text) else ""
+    cause = f"nearly, but not, {nearest[0]}" if nearest else "not a known name"
+    raise InputError(
+        f"the plane{cell} is {cause}; write {', '.join(_SPELLINGS)}, or other for any other view; "
+        "or leave it blank"
+    )

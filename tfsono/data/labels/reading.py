@@ -11,13 +11,16 @@ from typing import Any, TypedDict
 from tfsono.data.labels.fields import (
     FRAME_ROLES,
     ROLE_NAMES,
+    SPLIT_WORDS,
     as_fields,
     find_name,
     is_blank,
+    is_spreadsheet_error,
     parse_patient,
     parse_split,
     parse_yes_no,
     patient_key,
+    squeeze,
 )
 from tfsono.data.labels.folders import ImageFinder, set_root
 from tfsono.data.labels.planes import plane_index
@@ -28,6 +31,8 @@ from tfsono.data.labels.table import Row, read_table
 from tfsono.data.readers import image_size
 from tfsono.errors import InputError
 from tfsono.files import PathLike
+
+_SPLIT_FLAGS = ("train", "is_train", "training", "is_test")
 
 
 class ReadOptions(TypedDict, total=False):
@@ -98,7 +103,31 @@ class Reading:
                     f"has no {self._role_names[role][0]} column; add one, or name yours with "
                     f'columns={{"{role}": ...}}'
                 )
-        return rows
+        usable = []
+        for row in rows:
+            with self.problems.at(row.origin):
+                self._refuse_spreadsheet_errors(row.cells)
+                usable.append(Row(row.origin, row.cells | self._split_from_flag(row.cells)))
+        return usable
+
+    def _refuse_spreadsheet_errors(self, cells: Mapping[str, str]) -> None:
+        for column, text in cells.items():
+            if is_spreadsheet_error(text) and any(self.name_of(cells, role) == column for role in ROLE_NAMES):
+                raise InputError(
+                    f"its {column} cell holds the spreadsheet error {text}; mend it, or delete the row"
+                )
+
+    def _split_from_flag(self, cells: Mapping[str, str]) -> dict[str, str]:
+        """The split cell that a yes-or-no column such as `Train` stands for, if there is no other."""
+        column = self.name_of(cells, "split")
+        flag = find_name([column] if column else cells, _SPLIT_FLAGS)
+        if not flag or is_blank(cells[flag]):
+            return {}
+        if squeeze(cells[flag]) in SPLIT_WORDS:
+            return {column or "split": cells[flag]}
+        return {
+            column or "split": "train" if parse_yes_no(cells[flag], flag) == ("train" in flag) else "test"
+        }
 
     def name_of(self, fields: Mapping[str, str], role: str) -> str | None:
         """The name of the field that has this role."""
@@ -131,7 +160,7 @@ class Reading:
     def locate(self, name: str, label_file: Path, *, mask: bool = False) -> Path:
         """The image that a label file calls by this name."""
         base = self.images if self.images and not mask else label_file.parent
-        return self.finder.find(name, label_file, base, mask=mask)
+        return self.finder.find(name, label_file, base, mask=mask, is_moved=self.images is not None)
 
     def named_or_paired(self, name: str, label_file: Path) -> str | Path:
         """The image of a one-frame label file. Renaming both files leaves the name inside stale."""
@@ -171,7 +200,9 @@ class Reading:
         if not records:
             raise InputError(f"{self.path}: holds no labelled frames")
         for role, name in self._columns.items():
-            if role in FRAME_ROLES and not any(self.name_of(record.columns, role) for record in records):
+            if role in (*FRAME_ROLES, "csp", "mask_value") and not any(
+                self.name_of(record.columns, role) for record in records
+            ):
                 raise InputError(f"{self.path}: has no column or field named {name}")
         return select_split(records, self._split, self.path)
 

@@ -7,6 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from tfsono.data.labels.mask_file import read_mask
+from tfsono.data.labels.mask_values import MaskValue
+from tfsono.data.labels.planes import parse_plane
 from tfsono.errors import InputError
 
 
@@ -53,6 +56,8 @@ class LabelledFrame(Record):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "boxes", np.asarray(self.boxes, np.float32).reshape(-1, 4))
+        if self.plane:
+            parse_plane(self.plane)
         if not any(self.crowd):
             object.__setattr__(self, "crowd", (False,) * len(self.names))
         if not len(self.boxes) == len(self.names) == len(self.crowd):
@@ -79,9 +84,18 @@ class ClassifiedFrame(Record):
 
 @dataclass(frozen=True, eq=False)
 class MaskedFrame(Record):
-    """A frame and the image file, of the same size, that holds its mask."""
+    """A frame and the image file, of the same size, that holds its mask.
+
+    Attributes:
+        mask_value: Which of the file's values to take, where it has several structures.
+    """
 
     mask: Path
+    mask_value: MaskValue = field(default=None, kw_only=True)
+
+    def read_mask(self) -> np.ndarray:
+        """The mask as bool (height, width)."""
+        return read_mask(self.mask, self.mask_value)
 
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)

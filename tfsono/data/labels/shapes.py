@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfsono.data.labels.fields import as_name, as_text, parse_number, squeeze
+from tfsono.data.labels.fields import as_text, is_class_name, parse_number, squeeze
 from tfsono.data.labels.planes import is_brain_plane
 from tfsono.data.labels.reading import Entry, Reading
 from tfsono.errors import InputError
@@ -39,6 +39,7 @@ class BoxLabels(NamedTuple):
 
     entries: list[BoxEntry]
     declared_classes: Sequence[str] = ()
+    states_splits: bool = False  # then the names of folders and lists do not count
 
 
 def around_points(points: Sequence[Sequence[Any]]) -> list[float]:
@@ -88,8 +89,8 @@ def check_size(entry: BoxEntry, size: tuple[int, int]) -> None:
 
 def checked_box(shape: Shape, size: tuple[int, int], relative: bool) -> np.ndarray:
     """The shape's box in pixels, with a small overshoot clipped."""
-    if not as_name(shape.name):
-        raise InputError("the box has no class")
+    if not is_class_name(shape.name):
+        raise InputError("the box has no class; give it one, or delete the box")
     extent = np.array(size[::-1] * 2, float)
     box = np.array(shape.corners) * (extent if relative else 1)
     clipped = np.clip(box, 0, extent)

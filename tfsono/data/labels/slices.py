@@ -9,10 +9,12 @@ import numpy as np
 
 from tfsono.anatomy import SLICE_LABELS
 from tfsono.data.labels.fields import parse_number, parse_split, squeeze
-from tfsono.data.labels.masks import read_mask
+from tfsono.data.labels.mask_file import read_mask_and_values
+from tfsono.data.labels.mask_values import Choice, MaskValue, select_structure
+from tfsono.data.labels.masks import MaskChoices
 from tfsono.data.labels.reading import Reading, ReadOptions
 from tfsono.data.labels.records import Record
-from tfsono.data.readers import Volume
+from tfsono.data.readers import Volume, image_size
 from tfsono.data.readers.axial import axial_mr_volume
 from tfsono.data.readers.sources import open_scan
 from tfsono.errors import InputError
@@ -46,17 +48,21 @@ class LabelledSlice(Record):
         return self.spacing_mm or (_USUAL_FIELD_MM / max(self.size),) * 2
 
 
-def read_slices(path: PathLike, **options: Unpack[ReadOptions]) -> list[LabelledSlice]:
+def read_slices(
+    path: PathLike, *, mask_value: MaskValue = None, **options: Unpack[ReadOptions]
+) -> list[LabelledSlice]:
     """Read and check a CSV whose `image` is a NIfTI file, a folder of one DICOM series, or one slice.
 
     It has a `mask` column, a `label` column (diagnostic or non-diagnostic; D or ND), or both. A row stands
-    for every slice of its scan, unless a `slice` column names one, counted from 0 at the feet.
+    for every slice of its scan, unless a `slice` column names one, counted from 0 at the feet. Where masks
+    hold several organs, `mask_value` or a column of that name says which to take.
 
     Raises:
         InputError: It lists every bad label, by file and line.
     """
     reading = Reading(path, **options)
-    load = cache(_read_scan)
+    load, choices = cache(_read_scan), MaskChoices(reading, mask_value)
+    load_masks = cache(_read_masks)
     slices: dict[tuple[Path, int], LabelledSlice] = {}
     with reading.problems.at(reading.path):
         if reading.path.is_dir():
@@ -65,7 +71,11 @@ def read_slices(path: PathLike, **options: Unpack[ReadOptions]) -> list[Labelled
             with reading.problems.at(origin):
                 image = _locate(reading, reading.text(cells, "image"))
                 volume, mask_name = load(image), reading.text(cells, "mask")
-                masks = _read_masks(_locate(reading, mask_name, mask=True), volume) if mask_name else None
+                masks = None
+                if mask_name:
+                    choice = choices.for_row(cells)
+                    masks, values = load_masks(_locate(reading, mask_name, mask=True), volume, choice)
+                    choices.note(choice, values)
                 label, split = _grade(reading.value(cells, "label")), reading.value(cells, "split")
                 if masks is None and label is None:
                     raise InputError("has neither a mask nor a label")
@@ -85,6 +95,7 @@ def read_slices(path: PathLike, **options: Unpack[ReadOptions]) -> list[Labelled
                         columns=cells,
                         origin=origin,
                     )
+    choices.check()
     return reading.finish(list(slices.values()))
 
 
@@ -99,12 +110,20 @@ def _read_scan(path: Path) -> Volume:
     return volume
 
 
-def _read_masks(path: Path, scan: Volume) -> np.ndarray:
+def _read_masks(path: Path, scan: Volume, choice: Choice) -> tuple[np.ndarray, set[int]]:
     volume = open_scan(path).volume
-    masks = read_mask(path)[None] if volume is None else volume.voxels > 0
-    if masks.shape != scan.voxels.shape:
-        raise InputError(f"the mask has shape {masks.shape}, but the scan {scan.voxels.shape}")
-    return masks
+    shape = (1, *image_size(path)) if volume is None else volume.voxels.shape
+    if shape != scan.voxels.shape:
+        raise InputError(f"the mask has shape {shape}, but the scan {scan.voxels.shape}")
+    if volume is None:
+        mask, values = read_mask_and_values(path, choice)
+        return mask[None], values
+    if not volume.lies_on(scan):
+        raise InputError(
+            "the mask's and the scan's affines differ, so the mask may be turned or shifted; save it with "
+            "the scan's affine, or resample it to the scan's grid"
+        )
+    return select_structure(volume.voxels, choice)
 
 
 def _grade(text: str | None) -> str | None:

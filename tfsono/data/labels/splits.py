@@ -84,8 +84,8 @@ def select_split(
         if path and split_in_file_name(path) == split:
             return list(records)
         raise InputError(
-            f"{source}: no frame is marked train, val or test. Divide them with split_by_patient, or leave "
-            "split out and pass augment=False to validate on all of them"
+            f"{source}: no frame is marked train, val or test. Add a split column, or use split_by_patient. "
+            "To use every frame, ask for no split (and give a validation dataset augment=False)"
         )
     problems = Problems()
     for record in records:
@@ -97,9 +97,19 @@ def select_split(
     return [record for record in records if record.split == split]
 
 
+class RequiredSplit(str):
+    """A split that the user asked for by name, unlike one that a command prefers by default."""
+
+
+def required_split(split: str, labels: Path) -> str:
+    """For `select_if_split`: labels without this split are refused, unless their file is named after it."""
+    return split if split_in_file_name(labels) == split else RequiredSplit(split)
+
+
 def select_if_split(records: Sequence[AnyRecord], split: str) -> list[AnyRecord]:
-    """The records of one split where the labels hold several, else all of them."""
-    return select_split(records, split if len({record.split for record in records}) > 1 else None)
+    """The records of one split where the labels hold several, or it is required; else all of them."""
+    has_several = len({record.split for record in records}) > 1
+    return select_split(records, split if has_several or isinstance(split, RequiredSplit) else None)
 
 
 def _identities(record: Record) -> list[tuple[str, str]]:

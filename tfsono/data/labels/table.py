@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfsono.data.labels.documents import read_text
-from tfsono.data.labels.fields import as_fields, as_text, find_name, squeeze
+from tfsono.data.labels.fields import as_fields, as_text, find_name, is_spreadsheet_error, squeeze
 from tfsono.data.labels.problems import Problems
 from tfsono.errors import InputError
 
@@ -31,11 +31,11 @@ def read_table(path: Path, image_names: Sequence[str], problems: Problems) -> li
     names = [squeeze(name) for name in header if squeeze(name)]
     if len(set(names)) < len(names):
         raise InputError(f"line {header_index + 1}: two columns have the same name")
+    image_column = header.index(find_name(header, image_names) or "")
     rows = []
     for number, cells in _numbered_rows(lines, header_index + 1, separator):
         origin = f"{path}: line {number}"
-        is_comment = cells[0].startswith("#") and not Path(cells[0]).suffix[1:].isalpha()
-        if is_comment or cells == header:
+        if _is_comment(cells, image_column) or cells == header:
             continue
         if any(cells[len(header) :]):
             problems.add(
@@ -45,6 +45,15 @@ def read_table(path: Path, image_names: Sequence[str], problems: Problems) -> li
         named = zip(header, itertools.chain(cells, itertools.repeat("")), strict=False)
         rows.append(Row(origin, as_fields({name: cell for name, cell in named if squeeze(name)})))
     return rows
+
+
+def _is_comment(cells: list[str], image_column: int) -> bool:
+    """A first cell such as #12 or #N/A, in a row that names an image, is data."""
+    if not cells[0].startswith("#") or is_spreadsheet_error(cells[0]):
+        return False
+    image = "".join(cells[image_column : image_column + 1])
+    is_row = image_column > 0 and image and not cells[0].startswith("# ")
+    return not (is_row or Path(cells[0]).suffix[1:].isalpha())
 
 
 def _find_header(lines: list[str], image_names: Sequence[str]) -> tuple[int, str, list[str]]:

@@ -41,6 +41,18 @@ class Volume:
             raise ValueError(f"the mask has shape {mask.shape}, and the volume {self.voxels.shape}")
         return np.flip(mask, self.flipped_axes).transpose(np.argsort(self.input_axes))
 
+    def lies_on(self, other: "Volume") -> bool:
+        """Whether two volumes of one shape have their voxels at the same places, to within half of one."""
+        if self.affine is None or other.affine is None:
+            return self.affine is other.affine
+        tolerance_mm = min(other.pixel_spacing_mm or (1,)) / 2
+        return np.allclose(self._corners_mm(self.affine), other._corners_mm(other.affine), 0, tolerance_mm)
+
+    def _corners_mm(self, affine: np.ndarray) -> np.ndarray:
+        is_far = np.array(list(np.ndindex(2, 2, 2))) ^ np.isin(range(3), self.flipped_axes)
+        indices = (is_far * np.subtract(self.voxels.shape, 1))[:, np.argsort(self.input_axes)]
+        return indices @ affine[:3, :3].T + affine[:3, 3]
+
     def grey_slices(self) -> Iterator[np.ndarray]:
         """The slices as uint8, windowed by the whole volume."""
         black, white = np.percentile(self.voxels, (0.1, 99.9))
