@@ -26,6 +26,13 @@ def die_at_the_last(frames):
 
 faked.main(fakes.FakeDetector(on_predict=die_at_the_last))
 """
+WITH_LITTLE_ROOM = """
+import resource
+from tests.scans import faked, fakes
+
+resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+faked.main(fakes.FakeDetector())
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -58,10 +65,14 @@ def counting(levels, signal_number=None, after=0):
     return FakeDetector(on_predict=on_predict)
 
 
-def kill_a_run(*options):
+def run_apart(program, *options):
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
-    command = [sys.executable, "-c", KILLED_AT_THE_LAST_STILL, *ASSESS, "--json", *options]
-    process = subprocess.run(command, env=environment, capture_output=True, text=True)
+    command = [sys.executable, "-c", program, *ASSESS, *options]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def kill_a_run():
+    process = run_apart(KILLED_AT_THE_LAST_STILL, "--json")
     assert process.returncode == -signal.SIGKILL, process.stderr
     return process.stdout.splitlines()
 
@@ -111,6 +122,23 @@ def test_a_killed_run_shows_nothing_and_the_next_clears_what_it_left(command, op
     assert contents("out") == contents("straight")
     # The printed lines hold one error, and the last of them may not have been recorded.
     assert len(levels) <= STILLS - len(printed) + 2 if options else len(levels) == STILLS
+
+
+def test_a_run_out_of_room_names_the_folder_and_can_be_resumed(command):
+    command("assess", "head", "scans/59.png", "--out", "out")
+    before, levels = visible("out"), []
+    process = run_apart(WITH_LITTLE_ROOM, "--overwrite")
+    assert (process.returncode, visible("out")) == (1, before)
+    assert process.stderr.splitlines()[-1].startswith("tfsono: out") and "Traceback" not in process.stderr
+    command(*ASSESS, "--resume", model=counting(levels))
+    assert len(levels) < STILLS == len(list(Path("out/overlays").glob("*.png")))
+
+
+@pytest.mark.parametrize("name", ["report.html/mine", "overlays"])
+def test_what_cannot_be_replaced_is_refused_before_any_work(command, name):
+    save_image(Path("out", name), marked(0))
+    levels = []
+    assert (command(*ASSESS, "--overwrite", model=counting(levels))[0], levels) == (1, [])
 
 
 def test_a_cut_clip_and_a_changed_file_are_graded_again(command):

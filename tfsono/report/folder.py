@@ -16,7 +16,7 @@ from tfsono.assess.overview import Findings
 from tfsono.assess.result import FrameResult
 from tfsono.assess.runner import Event, Run, ScanEnd
 from tfsono.errors import InputError
-from tfsono.files import naming_full_disk, refuse_existing
+from tfsono.files import check_writable, naming_full_disk, refuse_existing
 from tfsono.report import tables
 from tfsono.report.ledger import Ledger, Picture, open_database
 from tfsono.report.page import write_page
@@ -35,9 +35,13 @@ MAX_WAITING_EVENTS = 32
 
 
 def check_report_folder(folder: Path, overwrite: bool, resume: bool | None, has_groups: bool) -> None:
-    """Fail early if the report would replace something unasked. `resume` is None where it is not offered."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: not a folder")
+    """Fail early if the report cannot or may not be written. `resume` is None where it is not offered."""
+    for path in (folder, folder / PICTURES):
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path}: not a folder")
+    files = (PAGE, CSV, LINES, SUMMARY, *[GROUPS] * has_groups)
+    for name in files:
+        check_writable(folder / name, overwrite=True)
     is_interrupted = (folder / DRAFT / LEDGER).is_file()
     if overwrite or (resume and is_interrupted):
         return
@@ -50,7 +54,7 @@ def check_report_folder(folder: Path, overwrite: bool, resume: bool | None, has_
             f"{folder / SUMMARY}: already exists; pass --resume to carry the interrupted run on, "
             "or --overwrite to start anew"
         )
-    for name in (PAGE, CSV, LINES, SUMMARY, PICTURES, *[GROUPS] * has_groups):
+    for name in (*files, PICTURES):
         refuse_existing(folder / name)
 
 

@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -79,7 +80,7 @@ class PictureFolder:
         with os.scandir(self._draft / PICTURES) as entries:
             for entry in entries:
                 if ledger.has_picture(f"{PICTURES}/{entry.name}"):
-                    Path(entry).replace(folder / entry.name)
+                    shutil.move(entry, folder / entry.name)  # the folder may be a link to another disk
 
 
 def _thumbnail(overlay: np.ndarray) -> str:
