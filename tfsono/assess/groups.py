@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from tfsono.assess.text import table
 from tfsono.data.readers import Scan
@@ -17,6 +17,7 @@ from tfsono.errors import InputError
 
 if TYPE_CHECKING:
     from tfsono.assess.head_result import HeadResult
+    from tfsono.data.readers.scan import AcquisitionField
 
 LEAST_EXAMINATIONS = 10  # with fewer, the interval can be wider than half of the scale
 EXAMPLES = 3  # of the best images, and of the worst
@@ -175,7 +176,7 @@ class Grouping:
             below = _absolute(scan.file).parent.relative_to(self._root).parts
             return below[0] if below else os.curdir
         with suppress(InputError):
-            return scan.acquisition(by)
+            return scan.acquisition(cast("AcquisitionField", by))
         return None
 
     def groups(self, images: Iterable[Image]) -> list[Group]:

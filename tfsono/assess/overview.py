@@ -38,8 +38,9 @@ class Findings:
         def rows() -> Iterator[list[object]]:
             yield ["verdict", *self.assessor.columns, "file"]
             for scan in scans:
-                shown = (self.assessor.lists_slices and scan.slices) or scan.panels or [scan.best]
-                yield from ([row.verdict, *row.cells.values(), str(row)] for row in shown if row)
+                shown = scan.slices if self.assessor.lists_slices and scan.slices else scan.panels
+                for row in filter(None, shown or (scan.best,)):
+                    yield [row.verdict, *row.cells.values(), str(row)]
 
         if scans:
             yield from table_lines(rows)

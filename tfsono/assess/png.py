@@ -20,7 +20,7 @@ def png_bytes(picture: np.ndarray) -> bytes:
     filtered[:, 0], filtered[0, 1:] = _UP_FILTER, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
     header = struct.pack(">IIBBxxx", width, height, 8, _COLOUR_TYPES[picture.ndim])
-    chunks = (b"IHDR" + header, b"IDAT" + zlibng_encode(filtered, level=1), b"IEND")
+    chunks = (b"IHDR" + header, b"IDAT" + zlibng_encode(filtered.tobytes(), level=1), b"IEND")
     return _SIGNATURE + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
     )

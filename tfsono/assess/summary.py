@@ -91,7 +91,8 @@ class ScanSummary(Tally):
     @classmethod
     def from_json(cls, text: str) -> "ScanSummary":
         def frame(fields: dict[str, Any]) -> BestFrame:
-            return BestFrame(**fields | {"rank": tuple(fields["rank"])})
+            fields["rank"] = tuple(fields["rank"])
+            return BestFrame(**fields)
 
         state = json.loads(text)
         state |= {"verdicts": Counter(state["verdicts"]), "best": frame(state["best"])}

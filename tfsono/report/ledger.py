@@ -55,7 +55,7 @@ class _Rows(Collection[Row]):
         return self.count
 
     def __contains__(self, row: object) -> bool:
-        return row in self.read()
+        return any(row == one for one in self)
 
 
 @contextmanager
