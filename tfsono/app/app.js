@@ -1,5 +1,6 @@
 const $ = (id) => document.getElementById(id);
 const GENERATED_NAME = "A generated scan, of no patient";
+const GENERATED_PIXEL_MM = 0.15; // makes it a head of about 20 weeks
 const LIVE_JPEG_QUALITY = 0.92;
 
 function showError(message) {
@@ -61,11 +62,11 @@ const grading = latestOnly(async (signal) => {
   }
 });
 
-function choose(files) {
+function choose(files, pixelSizeMm = "") {
   if (files.length > 1) return showError("Drop one file at a time. To grade many, run: tfsono assess head FOLDER");
   if (!files.length) return;
   [file] = files;
-  $("pixel-size").value = ""; // it was the scale of the file before
+  $("pixel-size").value = pixelSizeMm; // never the scale of the file before
   showTab("file");
   grading.start();
 }
@@ -75,7 +76,7 @@ $("upload").onchange = ({ target }) => {
   target.value = ""; // so that the same file can be chosen again
 };
 $("generated").onclick = latestOnly(async () => {
-  choose([new File([await (await ask("/generated.png")).blob()], GENERATED_NAME)]);
+  choose([new File([await (await ask("/generated.png")).blob()], GENERATED_NAME)], GENERATED_PIXEL_MM);
 }).start;
 $("pixel-size").onchange = grading.start;
 document.ondragover = (event) => event.preventDefault();
