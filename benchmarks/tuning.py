@@ -12,7 +12,7 @@ from timing import print_table
 
 import tfsono
 from tfsono.evaluation.detection import evaluate
-from tfsono.training import head_frames, imagenet
+from tfsono.training import imagenet
 from tfsono.training.alternating import fit_alternating
 from tfsono.zoo.core.optimizer import FusedAdam
 from tfsono.zoo.head.detectors import FasterRCNN
@@ -38,23 +38,28 @@ def new_class(folder: Path) -> None:
 def schedules(folder: Path) -> None:
     """On a small trunk, with the same steps in all."""
     frames = tfsono.data.read_boxes(folder / "structures_train.json")
-    settings = tfsono.zoo.card("transthalamic_frcnn")["settings"]
     small = {
-        **settings,
         "trunk": "resnet18_short",
+        "canvas_size": (224, 320),
+        "anchors": ((20, 16), (28, 14), (34, 26), (44, 40)),
         "overview_width": 128,
         "neck_width": 64,
         "proposal_width": 64,
+        "proposal_candidates": 300,
+        "head_widths": (256, 256),
+        "regions": 48,
+        "sampled_regions": (24, 40),
     }
     rows = []
     for name, fit, steps in (("joint", FasterRCNN.fit, STEPS), ("alternating", fit_alternating, STEPS // 4)):
         keras.utils.set_random_seed(0)
-        model = FasterRCNN.from_config(small)
+        model = FasterRCNN(**small)
         imagenet.load_resnet18(model.trunk)
         rate = keras.optimizers.schedules.CosineDecay(0.0, steps - 10, warmup_target=1e-3, warmup_steps=10)
         model.compile(optimizer=FusedAdam(rate, trunk_rate=0.15))
+        batches = tfsono.data.detection_dataset(frames, model.classes, repeat=True)
         started = time.perf_counter()
-        fit(model, head_frames.training_stream(frames, model.classes, 4, 0, 0).take(steps), verbose=0)
+        fit(model, batches.take(steps), verbose=0)
         rows.append(
             [
                 name,

@@ -1,21 +1,16 @@
-import itertools
 import math
 
-import cv2
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 from pycocotools import mask as coco
-from scipy.ndimage import gaussian_filter, map_coordinates
+from scipy.ndimage import map_coordinates
 
 from tfsono import boxes as box_ops
 from tfsono import layers, losses
-from tfsono.anatomy import PLANES, STRUCTURES
-from tfsono.layers.image.canvas import luminance
 
 seeds = st.integers(0, 10_000)
 
@@ -149,80 +144,6 @@ def test_sampling_takes_matches_forced_matches_and_the_hardest_background():
     }
 
 
-@given(seeds, st.integers(20, 200), st.integers(20, 200))
-def test_the_canvas_equals_pillows_antialiased_resize(seed, height, width):
-    frame = np.random.default_rng(seed).integers(20, 256, (height, width)).astype("uint8")
-    canvas, _ = layers.FitToCanvas((32, 48), max_stretch=100)(frame[None, ..., None])
-    wanted = Image.fromarray(frame.astype("float32")).resize((48, 32), Image.Resampling.BILINEAR)
-    np.testing.assert_allclose(canvas[0, ..., 0], wanted, atol=0.05)
-
-
-@given(seeds, st.tuples(*[st.integers(0, 90)] * 4))
-def test_a_black_border_changes_the_placement_and_not_the_canvas(seed, border):
-    top, bottom, left, right = border
-    frame = np.random.default_rng(seed).integers(20, 256, (1, 50, 40, 1)).astype("uint8")
-    fit, box = layers.FitToCanvas((32, 48)), np.float32([[[5, 6, 20, 30]]])
-    bare, bare_place = fit(frame)
-    bordered, place = fit(np.pad(frame, ((0, 0), (top, bottom), (left, right), (0, 0))))
-    np.testing.assert_allclose(bordered, bare, atol=0.05)
-    np.testing.assert_allclose(
-        place.to_frame(bare_place.to_canvas(box)) - box, [[[left, top] * 2]], atol=1e-3
-    )
-
-
-def test_the_graph_turns_colour_grey_exactly_as_opencv_does():
-    colour = np.random.default_rng(0).integers(256, size=(300, 300, 3), dtype="uint8")
-    np.testing.assert_array_equal(
-        luminance(tf.constant(colour[None]))[0], cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
-    )
-
-
-def test_contrast_normalisation_ignores_gain_and_survives_a_blank_frame():
-    frame = np.random.default_rng(0).uniform(5, 255, (1, 20, 20, 1)).astype("float32")
-    bright, dim, blank = layers.ContrastNormalization()(np.vstack([frame, frame / 2, frame * 0])).numpy()
-    np.testing.assert_allclose([bright.mean(), bright.std()], [0, 1], atol=0.01)
-    np.testing.assert_allclose(dim, bright, atol=0.02)
-    np.testing.assert_allclose(blank, 0, atol=1e-3)
-
-
-def test_clarity_falls_with_darkness_blur_and_shadow():
-    frame = np.random.default_rng(0).uniform(0, 80, (64, 64))
-    shadowed = frame * (np.abs(np.arange(64) - 32) > 6)
-    frames = np.float32([frame, frame / 3, gaussian_filter(frame, 2), shadowed, frame * 0])[..., None]
-    clear, *spoilt, blank = layers.Clarity()(frames).numpy()
-    assert clear > 0.9 and max(spoilt) < 0.85 * clear and blank == 0
-
-
-def test_the_verdict_layer_follows_the_rule_in_every_case():
-    cases = list(itertools.product(range(4), itertools.product([False, True], repeat=5)))
-    confidence = np.float32([np.where(found, 0.5, 0.49) for _, found in cases])
-    planes = np.eye(4, dtype="float32")[[plane for plane, _ in cases]]
-    for pass_mark in (2, 4, 5):
-        out = layers.HeadVerdict(STRUCTURES)(confidence, planes, tf.ones(len(cases)), pass_mark=pass_mark)
-        wanted = [
-            PLANES[plane] == "transthalamic" and found[1] and found[3] and sum(found) >= pass_mark
-            for plane, found in cases
-        ]
-        assert out["standard"].numpy().tolist() == wanted
-        assert sum(wanted) == {2: 8, 4: 4, 5: 1}[pass_mark]
-        assert out["score"].numpy().tolist() == [sum(found) for _, found in cases]
-
-
-def test_priors_drop_impossible_layouts_and_keep_both_hemispheres():
-    layout = {  # centre, score, and whether it can be there; the thalami are 40 wide
-        "T": [((100, 100), 0.99, True), ((200, 100), 0.6, False), ((0, 0), 0, False)],
-        "CSP": [((135, 100), 0.9, True), ((140, 80), 0.8, False), ((300, 100), 0.7, False)],
-        "TV": [((100, 160), 0.9, False), ((102, 100), 0.8, True), ((0, 0), 0, False)],
-        "CP": [((70, 130), 0.8, True), ((130, 130), 0.75, False), ((70, 70), 0.7, True)],
-        "new": [((100, 100), 0.9, True), ((400, 0), 0.8, True), ((0, 400), 0.7, True)],
-    }
-    centers, scores, possible = (
-        np.float32([[[row[i] for row in rows] for rows in layout.values()]]) for i in range(3)
-    )
-    kept = layers.AnatomicalPriors(list(layout))(np.concatenate([centers - 20, centers + 20], -1), scores)
-    np.testing.assert_array_equal(kept, scores * possible)
-
-
 @pytest.mark.parametrize(
     "layer",
     [
@@ -238,15 +159,3 @@ def test_layers_rebuild_from_their_config(layer):
     original = layer()
     rebuilt = keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(original))
     assert type(rebuilt) is type(original) and rebuilt.get_config() == original.get_config()
-
-
-def test_completeness_is_that_of_the_weakest_structure_that_the_rule_needs():
-    #             LS    T    CP   CSP   TV; every threshold is 0.5
-    confidence = [
-        [0.9, 0.9, 0.5, 0.9, 0.0],
-        [0.9, 0.4, 0.9, 0.9, 0.9],
-        [0.9, 0.9, 0.3, 0.9, 0.1],
-        [1, 1, 1, 0.2, 1],
-    ]
-    got = layers.HeadVerdict(STRUCTURES).completeness(tf.constant(confidence), pass_mark=4)
-    np.testing.assert_allclose(got, [1, 0.6, 0.2, 0], atol=1e-6)

@@ -164,3 +164,10 @@ def test_the_study_command_refuses_to_replace_a_study(tmp_path, capsys):
 @pytest.mark.parametrize(("name", "published"), [("resnet18", 11.2e6), ("sononet32", 3.7e6)])
 def test_the_networks_have_their_published_sizes(name, published):
     assert zoo.build(name).trunk.count_params() == pytest.approx(published, rel=0.02)
+
+
+def test_a_dataset_in_another_class_order_is_learnt_by_name():
+    frames, names = drawings(12)
+    model = zoo.build("heart_planes", SHAPES[::-1], **SMALL)
+    model.fit(tfsono.data.classification_dataset((frames, names), augment=False).prefetch(1))
+    assert [model.classes[index] for index in model.predict(frames)["probabilities"].argmax(1)] == names

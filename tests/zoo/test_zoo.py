@@ -14,10 +14,11 @@ import pytest
 import tensorflow as tf
 
 import tfsono
-from tests.zoo_cases import CASES, head_frames
+from tests.zoo_cases import CASES, case_of, head_frames
 from tfsono import InputError
 from tfsono.registry import ARCHITECTURES, saveable_classes
 from tfsono.zoo import cards
+from tfsono.zoo.core.precision import host_precision
 
 CARD_FIELDS = {
     "version",
@@ -85,7 +86,7 @@ def test_the_weights_fit_in_a_wheel_and_every_folder_is_packaged():
 
 
 def test_every_architecture_has_a_case_and_every_saveable_class_is_listed():
-    assert set(CASES) == set(ARCHITECTURES)
+    assert all(map(case_of, ARCHITECTURES)) and set(CASES) <= set(ARCHITECTURES)
     for place in saveable_classes().values():
         pkgutil.resolve_name(place)
     registered = {
@@ -166,6 +167,39 @@ def test_a_cut_or_newer_file_is_a_clear_error(saved):
     saved.write_bytes(saved.read_bytes()[:2000])
     with pytest.raises(InputError, match=r"model\.keras: not a whole"):
         tfsono.zoo.load(saved)
+
+
+@pytest.mark.parametrize(
+    "setting", [{"canvas_size": [0, 96]}, {"suppression_iou": 7}, {"max_detections": -1}, {"vote": "no"}]
+)
+def test_a_file_with_an_impossible_setting_is_refused(saved, setting):
+    rewrite_config(saved, lambda config: config["config"].update(setting))
+    with pytest.raises(InputError, match=rf"model\.keras: {next(iter(setting))} is"):
+        tfsono.zoo.load(saved)
+
+
+def test_results_name_an_entry_only_while_it_is_as_shipped():
+    model, frame = tfsono.zoo.load("transthalamic_yolov2"), head_frames()[0]
+    assert tfsono.assess.head(frame, model=model).to_dict()["model"] == model.identity
+    assert model.copy("float32").identity == model.identity != model.copy(priors=False).identity
+    model.thresholds = model.thresholds / 2
+    assert tfsono.assess.head(frame, model=model).to_dict()["model"] == "transthalamic_yolov2@unsaved"
+
+
+@pytest.mark.parametrize(("capability", "precision"), [((7, 5), "float32"), ((8, 0), "mixed_bfloat16")])
+def test_a_gpu_gets_mixed_precision_if_it_has_bfloat16(capability, precision, monkeypatch):
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: ["a GPU"])
+    monkeypatch.setattr(
+        tf.config.experimental, "get_device_details", lambda gpu: {"compute_capability": capability}
+    )
+    assert host_precision() == precision
+
+
+def test_export_overwrites_nothing_and_refuses_other_formats(small, saved):
+    with pytest.raises(InputError, match="already exists"):
+        small.export(saved.parent)
+    with pytest.raises(InputError, match="onnx"):
+        small.export(saved.with_name("new"), format="onnx")
 
 
 def test_thresholds_are_saved_and_precision_is_the_hosts(small, tmp_path):

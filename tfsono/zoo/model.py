@@ -157,7 +157,7 @@ class ZooModel(keras.Model):
         self._source = (name, short_hash, self._state())
 
     def _state(self) -> bytes:
-        parts = [tf.fingerprint(tf.convert_to_tensor(weight)[None]).numpy() for weight in self.weights]
+        parts = [tf.fingerprint(tf.expand_dims(weight.value, 0)).numpy() for weight in self.weights]
         return json.dumps(dataclasses.asdict(self.settings), default=str).encode() + b"".join(parts)
 
     # Prediction

@@ -22,6 +22,11 @@ def is_categorical(loss: Any) -> bool:
     return "categorical" in _name(keras.losses.get(loss))
 
 
+def is_overlap(loss: Any) -> bool:
+    """Whether it scores whole masks, and so has no value for each pixel."""
+    return _name(keras.losses.get(loss)) in ("dice", "tversky")
+
+
 def class_loss(loss: Any, targets: tf.Tensor, logits: tf.Tensor, label_smoothing: float = 0.0) -> tf.Tensor:
     """The loss at each place of `logits` `(..., classes)`; by default, cross-entropy.
 

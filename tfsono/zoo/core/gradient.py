@@ -171,6 +171,10 @@ class GradientModel(ZooModel):
         images, targets = self.unpack(data)
         frames = images["images"] if isinstance(images, Mapping) else images
         self._check_levels(frames)
+        if len(frames.shape) == 3:  # grey frames without a channel axis, as `predict` takes them
+            images = (
+                {**images, "images": frames[..., None]} if isinstance(images, Mapping) else frames[..., None]
+            )
         count = tf.shape(frames)[0]
         sample_weight = _one_a_frame(keras.utils.unpack_x_y_sample_weight(data)[2], count)
         if self.distribute_strategy.num_replicas_in_sync > 1:

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+import keras
 import tensorflow as tf
 
-from tfsono.zoo.core.compiled_loss import binary_loss, class_loss, is_categorical
+from tfsono.errors import InputError
+from tfsono.zoo.core.compiled_loss import binary_loss, class_loss, is_categorical, is_overlap
 from tfsono.zoo.core.gradient import SCORED, GradientModel, class_weights
 
 
@@ -24,7 +26,31 @@ class Segmenter(GradientModel):
     frame_sized_outputs = ("mask",)
     _pixel_weights: tuple[float, ...] = ()
 
+    def compile(
+        self,
+        optimizer: Any = None,
+        loss: Any = None,
+        loss_weights: Any = None,
+        metrics: Any = None,
+        weighted_metrics: Any = None,
+        **options: Any,
+    ) -> None:
+        metrics, weighted_metrics = tf.nest.map_structure(
+            self._for_probabilities, (metrics, weighted_metrics)
+        )
+        super().compile(optimizer, loss, loss_weights, metrics, weighted_metrics, **options)
+
+    def _for_probabilities(self, metric: Any) -> Any:
+        """`IoU` and `MeanIoU` expect class indices, and would read every probability as background."""
+        if type(metric) not in (keras.metrics.IoU, keras.metrics.MeanIoU):
+            return metric
+        if len(self.classes) == 1:
+            return keras.metrics.BinaryIoU(metric.target_class_ids, name=metric.name)
+        return type(metric).from_config({**metric.get_config(), "sparse_y_pred": False})
+
     def use_class_weight(self, given: Mapping[Any, float] | None) -> None:
+        if given and self.loss and is_overlap(self.loss):
+            raise InputError("class_weight weighs pixels, and the compiled loss scores whole masks")
         weights = tuple(class_weights(given, ["background", *self.classes])) if given else ()
         if weights != self._pixel_weights:
             self._pixel_weights = weights

@@ -19,7 +19,7 @@ from tfsono.errors import InputError
 pytestmark = pytest.mark.xdist_group("litert")
 ENTRY = "transthalamic_yolov2"
 FRAMES = [head_phantom().image, head_phantom(1, (380, 500)).image]
-STORED = Path(__file__).parent / "zoo" / "stored"
+STORED = Path(__file__).parents[1] / "zoo" / "stored"
 
 
 @pytest.fixture(scope="module")
