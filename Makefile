@@ -17,7 +17,7 @@ test-wheel: $(READY)
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy tfsono
+	$(BIN)/mypy tfsono datasets
 
 # Our layers against keras-cv's and tensorflow-addons', which need an older TensorFlow of their own.
 test-reference: $(READY) .venv-reference/.installed
