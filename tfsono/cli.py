@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -50,6 +51,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not crash a console that cannot show it
+        sys.stdout.reconfigure(errors="backslashreplace")
     if logging.lastResort:  # the handler that prints warnings, some of which name files
         logging.lastResort.setFormatter(_PrintableFormatter())
     try:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfsono.data.labels import Record, check_disjoint, read_classes, split_by_patient
-from tfsono.data.labels.splits import required_split, select_if_split
+from tfsono.data.labels.splits import patients_of, required_split, select_if_split
 from tfsono.errors import InputError
 
 
@@ -50,6 +50,7 @@ def test_impossible_splits(shares, message):
     ("one", "other"), [("Jane Doe", "jane  doe"), ("004711", "4711.0"), ("4,711", "4711")]
 )
 def test_a_shared_patient_is_an_error_that_does_not_name_them(one, other):
+    assert len(set(patients_of(records([one, other])))) == 1
     check_disjoint(records(["x", one], "train"), records(["y"], "val"))
     with pytest.raises(InputError) as error:
         check_disjoint(records(["x", one], "train"), records([other, other], "val"))

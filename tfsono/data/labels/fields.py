@@ -117,7 +117,7 @@ def parse_patient(text: str) -> str:
 def patient_key(patient: str) -> str:
     """What two spellings of one patient share. Spreadsheets drop leading zeros and group thousands."""
     key = parse_patient(patient).casefold()
-    return re.sub(r"\D", "", key).lstrip("0") if re.fullmatch(r"\d+([., ]\d{3})*", key) else key
+    return re.sub(r"\D", "", key).lstrip("0") or "0" if re.fullmatch(r"\d+([., ]\d{3})*", key) else key
 
 
 def parse_number(value: Any, name: str) -> float:

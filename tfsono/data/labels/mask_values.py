@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tfsono.data.labels.fields import as_text, parse_number
 from tfsono.errors import InputError
 
 MaskValue = int | str | Iterable[int] | None
@@ -16,15 +17,14 @@ _JPEG_NOISE = 8
 
 def parse_mask_value(value: Any) -> Choice:
     """From 2, [1, 2], "1 2" or "all"; None for None or blank text."""
-    text = " ".join(
-        map(str, np.ravel(value if isinstance(value, str) or np.isscalar(value) else [*(value or [])]))
-    )
-    words = re.split(r"[\s,;+]+", re.sub(r"\.0+\b", "", text.strip().lower()))
-    if words in ([""], ["all"]):
-        return "all" if text.strip() else None
-    if not all(word.isdecimal() and int(word) for word in words):
+    items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    words = re.findall(r"[^\s,;]+", re.sub(r",0+\b", "", " ".join(map(as_text, items))).lower())
+    if words in ([], ["all"]):
+        return "all" if words else None
+    numbers = [parse_number(word, "mask_value") for word in words]
+    if not all(number.is_integer() and number > 0 for number in numbers):
         raise InputError('mask_value must be one or more whole numbers above 0, or "all"')
-    return tuple(map(int, words))
+    return tuple(map(int, numbers))
 
 
 def select_structure(

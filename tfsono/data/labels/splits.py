@@ -137,4 +137,4 @@ def _find_shared(sided_records: Iterable[tuple[object, Record]], problems: Probl
 
 def patients_of(records: Sequence[Record]) -> list[str]:
     """Groups for folds and intervals. A frame that names no patient is one of its own."""
-    return [record.patient or str(record.image) for record in records]
+    return [patient_key(record.patient) if record.patient else str(record.image) for record in records]
