@@ -17,7 +17,12 @@ from tfsono.data.phantoms import head_phantom
 from tfsono.data.synthetic.abdomen import abdomen_phantom
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "weights/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "weights/README.md",
+    ROOT / "datasets/README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 # These need a running TF Serving, or would rewrite the shipped weights.
 COMPILED_ONLY = ("localhost", "publish(")
 
