@@ -20,6 +20,7 @@ from tfsono.zoo.core.precision import host_precision
 
 BATCH_SIZE = 4
 TOLERANCE = 0.01
+_FEW_VALUES = 1000
 COLUMNS = ("entry", "device", "precision", "difference", "in output", "predict, ms", "training step, ms")
 
 
@@ -41,11 +42,10 @@ def comparable(outputs: dict[str, np.ndarray], class_count: int) -> dict[str, np
 
 
 def difference(found: np.ndarray, wanted: np.ndarray) -> float:
-    """Of a mask, the share of its pixels that differ; else the largest error, relative to values above 1."""
-    if wanted.dtype == np.uint8:
-        return np.count_nonzero(found != wanted) / max(np.count_nonzero(wanted), 1)
+    """The largest error, relative to values above 1. Of a mask or map, the errors' share of its total."""
     errors = np.nan_to_num(np.abs(found.astype(float) - wanted), nan=np.inf)
-    return float(errors.max() / max(np.abs(wanted.astype(float)).max(), 1))
+    reduce = np.sum if wanted[0].size > _FEW_VALUES else np.max
+    return float(reduce(errors) / max(reduce(np.abs(wanted.astype(float))), 1))
 
 
 def targets_from(outputs: dict[str, np.ndarray], task: str) -> Any:

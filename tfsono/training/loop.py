@@ -64,12 +64,4 @@ def fit_resumably(
             model.reset_metrics()
 
         callback = keras.callbacks.LambdaCallback(on_train_batch_end=after_step)
-        epoch = int(done > 0)  # a later epoch tells the model that its run goes on
-        return model.fit(
-            batches_from(done).take(steps - done),
-            initial_epoch=epoch,
-            epochs=epoch + 1,
-            verbose=0,
-            shuffle=False,
-            callbacks=[callback],
-        )
+        return model.fit(batches_from(done).take(steps - done), verbose=0, callbacks=[callback])

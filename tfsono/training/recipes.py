@@ -106,6 +106,8 @@ def check(recipe: str, job: Job) -> None:
             raise InputError(f"the {recipe} recipe takes no {flag}; it takes {others}")
     if job.steps is not None and job.steps < 1:
         raise InputError(f"--steps is {job.steps}; give 1 or more")
+    if not 0 <= job.seed < 2**32:
+        raise InputError(f"--seed is {job.seed}; give a number from 0 to {2**32 - 1}")
 
 
 def train(recipe: str, job: Job) -> Any:

@@ -44,7 +44,7 @@ class SkullUNet(UNet):
     """
 
     settings_type = SkullUNetSettings
-    loss_names = ("pixel", "dice", "finder", "presence")  # type: ignore[assignment]
+    loss_names = ("pixel", "dice", "finder", "presence")
 
     def create_layers(self) -> None:
         super().create_layers()
