@@ -29,7 +29,11 @@ class Display:
             return self._scaled(stored[..., 0] if _is_ybr(stored, colour_space) else stored)  # Y is the luma
         if colour_space == "PALETTE COLOR":
             return self._palette[stored]
-        grey = self._values_of_interest(stored, frame)
+        if stored.dtype == np.uint8:  # a table of 256 levels is quicker than arithmetic on every pixel
+            table = self._values_of_interest(np.arange(256, dtype=np.uint8), frame)
+            grey = None if table is None else table.take(stored)
+        else:
+            grey = self._values_of_interest(stored, frame)
         grey = self._scaled(stored) if grey is None else grey
         is_inverted = colour_space == "MONOCHROME1" or self._header.get("PresentationLUTShape") == "INVERSE"
         return 255 - grey if is_inverted else grey
