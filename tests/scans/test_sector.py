@@ -13,14 +13,13 @@ from tfsono import InputError
 from tfsono.data.phantoms import head_phantom
 from tfsono.data.readers import open_scan, read_image
 from tfsono.data.sector import find_sector
+from tfsono.data.synthetic.lettering import captured
 
 PHANTOM = head_phantom()
 
 
 def shown_in_place(pixels):
-    sector, shown = find_sector(pixels), np.zeros_like(pixels)
-    sector.crop(shown)[:] = sector.cut_out(pixels)
-    return shown
+    return find_sector(pixels).isolate(pixels)
 
 
 def holds(box, inner):
@@ -47,6 +46,18 @@ def test_a_screen_gives_the_whole_head_and_no_lettering(style, jpeg_quality, see
     x, y, width, height = cv2.boundingRect((sector.crop(page) > 20).view(np.uint8))
     lit_box = np.add((x, y, x + width, y + height), sector.box[:2] * 2)
     np.testing.assert_allclose(lit_box, (x0, y0, x1, y1), atol=20)
+
+
+@pytest.mark.parametrize("background", [0, 16, 25, 90])
+@pytest.mark.parametrize(("noise", "jpeg_quality"), [(1, None), (3, 75), (8, None)])
+def test_a_frame_grabbers_noise_is_no_tissue(background, noise, jpeg_quality):
+    rng = np.random.default_rng(0)
+    page = np.pad(PHANTOM.image, [(80, 200), (160, 160)], constant_values=background)
+    write(page, "DOE, JANE 1990-02-03", (20, 40), 0.8, 2)
+    sector = find_sector(captured(page, rng, noise, jpeg_quality))
+    assert holds((150, 70, 810, 530), (*sector.outline.min(axis=0), *sector.outline.max(axis=0)))
+    assert sector.crop(np.pad(PHANTOM.head_mask, [(80, 200), (160, 160)])).sum() == PHANTOM.head_mask.sum()
+    assert find_sector(captured(PHANTOM.image, rng, noise, jpeg_quality)).box == (0, 0, 640, 440)
 
 
 def test_lettering_beside_the_fan_of_a_bare_image_is_not_shown():

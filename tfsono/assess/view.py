@@ -7,8 +7,10 @@ from itertools import islice
 
 import numpy as np
 
+from tfsono.data.lettering import without_lettering
+from tfsono.data.panels import find_sectors
 from tfsono.data.readers import Frame, Scan
-from tfsono.data.sector import Sector, find_sectors
+from tfsono.data.sector import Sector
 from tfsono.errors import InputError
 
 
@@ -26,7 +28,7 @@ class View:
         """One view of an ordinary frame, and one for each panel of a split screen."""
         if scan.kind == "volume" or scan.modality in ("MR", "CT"):
             return [cls(scan, frame, None)]
-        sectors = find_sectors(frame.pixels, [region.box for region in frame.regions])
+        sectors = find_sectors(frame.pixels, [region.box for region in frame.tissue_regions])
         if len(sectors) == 1:
             return [cls(scan, frame, sectors[0])]
         return [cls(scan, frame, sector, panel) for panel, sector in enumerate(sectors)]
@@ -47,8 +49,12 @@ class View:
         return self.sector.box[:2] if self.sector else (0, 0)
 
     def picture(self) -> np.ndarray:
-        """What may be shown or saved: `pixels`, black outside the scan, where names are written."""
-        return self.sector.cut_out(self.frame.pixels) if self.sector else self.frame.pixels
+        """What may be shown or saved: `pixels`, black outside the scan and over any lettering."""
+        return self.sector.crop(self.isolated()) if self.sector else self.isolated()
+
+    def isolated(self) -> np.ndarray:
+        """`picture` in its place in a black frame."""
+        return self.sector.isolate(self.frame.pixels) if self.sector else without_lettering(self.frame.pixels)
 
     def reader(self) -> Callable[[], "View"]:
         """A function that reads this view again, and holds none of its pixels."""
