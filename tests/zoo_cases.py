@@ -85,7 +85,10 @@ CASES = {
     "resnet18": Case({**_PLANES, "depths": (1, 1)}, class_targets),
     "sononet32": Case({**_PLANES, "width": 4}, class_targets),
     "genital_region": Case(
-        {"max_support": 64}, thigh_targets, thigh_frames, new_classes=lambda classes: ["new"]
+        {"max_support": 64, "tune_classifiers": False},
+        thigh_targets,
+        thigh_frames,
+        new_classes=lambda classes: ["region"],
     ),
     "skull_unet": Case(_UNET, head_masks),
     "unet": Case(_UNET, head_masks),

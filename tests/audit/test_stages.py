@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 from sklearn.datasets import make_circles
 from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
 
 from tfsono import layers
 from tfsono.assess.episodes import Tracker
@@ -14,7 +15,7 @@ from tfsono.data.thigh_phantoms import thigh_scan
 from tfsono.layers.audit import point_features as features
 from tfsono.layers.audit.best_point import neighbours_mean
 from tfsono.layers.audit.contours import find_objects, find_outline
-from tfsono.layers.audit.point_expert import passes_three_filters
+from tfsono.layers.audit.point_expert import CANDIDATES, passes_three_filters
 from tfsono.zoo.audit.fitting import resampled
 from tfsono.zoo.audit.points import best_gm
 
@@ -167,6 +168,18 @@ def test_the_networks_learn_a_ring_and_backpropagation_matches_scikit_learn():
         rows, labels
     )
     np.testing.assert_allclose(backprop(rows), reference.predict_proba(rows), atol=1e-4)
+
+
+def test_a_candidates_parameters_reach_its_classifier():
+    rows, labels = make_circles(120, noise=0.2, factor=0.4, random_state=0)
+    expert = layers.PointExpert(2)
+    expert.adapt(rows.astype(np.float32), labels, CANDIDATES.index(("svm", {"width": 0.5, "cost": 1.0})))
+    reduced = expert.reduced(rows.astype(np.float32)).numpy()
+    reference = SVC(C=1.0, gamma=1 / (0.5 * 2 * reduced.var())).fit(reduced, labels)
+    np.testing.assert_allclose(
+        expert.svm.scores(reduced)[:, 1], reference.decision_function(reduced), atol=1e-2
+    )
+    np.testing.assert_allclose(expert(rows), expert.svm(reduced)[:, 1], atol=1e-5)
 
 
 def test_positives_are_doubled_and_negatives_halved():

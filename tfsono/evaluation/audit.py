@@ -1,7 +1,8 @@
 """The audit against labelled frames: the rough stage, the verdicts, the places, and single classifiers."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,17 @@ from scipy.stats import mannwhitneyu
 from threadpoolctl import threadpool_limits
 
 from tfsono import layers
-from tfsono.data.labels import LabelledFrame, box_classes, class_indices, read_boxes
+from tfsono.data.labels import LabelledFrame, box_classes, read_boxes
 from tfsono.data.labels.splits import patients_of, select_if_split
 from tfsono.data.readers import read_image
 from tfsono.data.sector import find_sector
 from tfsono.errors import InputError
 from tfsono.evaluation.intervals import bootstrap_interval
+from tfsono.layers.audit.contours import find_outline
 from tfsono.layers.classical.folds import held_out_folds
 from tfsono.zoo.audit.fitting import fit_fine_stage, fusion_gm, resampled
 from tfsono.zoo.audit.genital_region import GenitalRegion
-from tfsono.zoo.audit.points import Example, PointSet, best_gm, in_chunks, on_canvas
+from tfsono.zoo.audit.points import Example, PointSet, best_gm, in_chunks, near_boxes, on_canvas
 
 VARIANTS = 50
 _COMPARISON_POINTS = 900  # 150 classifiers are fitted
@@ -35,10 +37,47 @@ def examples_of(frames: Sequence[LabelledFrame], class_name: str) -> Iterator[Ex
         yield sector.crop(pixels), frame.boxes[wanted] - sector.box[:2] * 2
 
 
-def _labelled_points(model: GenitalRegion, labels: Path, split: str) -> tuple[PointSet, list[str]]:
+def _labelled(model: GenitalRegion, labels: Path, split: str) -> tuple[list[Example], list[str]]:
+    """The examples at the model's working size, and their patients."""
     frames = select_if_split(read_boxes(labels), split)
-    class_indices(model.classes, box_classes(frames))
-    return PointSet.of(model, on_canvas(model, examples_of(frames, model.classes[0]))), patients_of(frames)
+    if not (names := box_classes(frames)):
+        raise InputError(f"{labels}: there are no boxes to measure against")
+    # A model keeps no name, so of several classes it is measured on the one that it points at most often.
+    name = (
+        names[0] if len(names) == 1 else max(names, key=lambda name: _hits(model, examples_of(frames, name)))
+    )
+    return on_canvas(model, examples_of(frames, name)), patients_of(frames)
+
+
+def _hits(model: GenitalRegion, examples: Iterable[Example]) -> int:
+    return sum(
+        int(near_boxes(model.predict([scan])["point"], boxes)[0]) for scan, boxes in examples if len(boxes)
+    )
+
+
+def compare_preprocessing(model: GenitalRegion, placed: Sequence[Example]) -> dict[str, dict[str, float]]:
+    """The rough stage on the frames that show the region, with and without each step that precedes it."""
+    rows: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for canvas, boxes in (example for example in placed if len(example[1])):
+        pictures = model.filtered(canvas[None].astype(np.float32))
+        variants = {
+            "none": pictures["original"],
+            "speckle_filter": pictures["filtered"],
+            "equalization": model.stretch_equalize(pictures["original"]),
+            "both": pictures["stretched"],
+        }
+        for name, picture in variants.items():
+            outline = find_outline(np.rint(picture[0, ..., 0]).astype(np.uint8), model.settings.max_points)
+            rows[name].append((len(outline.points), near_boxes(outline.points + 0.5, boxes).sum()))
+    counts = {name: np.transpose(pairs) for name, pairs in rows.items()}
+    return {
+        name: {
+            "rough_stage_hits": np.mean(inside > 0),
+            "points_a_frame": points.mean(),
+            "share_of_points_in_region": inside.sum() / max(points.sum(), 1),
+        }
+        for name, (points, inside) in counts.items()
+    }
 
 
 def frame_figures(model: GenitalRegion, points: PointSet, patients: Sequence[Any]) -> dict[str, Any]:
@@ -70,6 +109,7 @@ def frame_figures(model: GenitalRegion, points: PointSet, patients: Sequence[Any
         "positive_frames": int(positive.sum()),
         "negative_frames": int((~positive).sum()),
         "points_a_frame": len(scores) / len(positive),
+        "share_of_points_in_region": points.inside.sum() / max(positive[points.frame].sum(), 1),
         "rates": {
             name: dict(zip(("value", "low", "high"), row, strict=True))
             for name, row in zip(names, bounds, strict=True)
@@ -129,8 +169,10 @@ def compare_with_single_classifiers(
 
 
 def evaluate(model: GenitalRegion, labels: Path, split: str) -> dict[str, Any]:
-    points, patients = _labelled_points(model, labels, split)
+    placed, patients = _labelled(model, labels, split)
+    points = PointSet.of(model, placed)
     figures = frame_figures(model, points, patients)
+    figures["preprocessing"] = compare_preprocessing(model, placed)
     try:
         if figures["positive_frames"] < _FEWEST_TO_COMPARE:
             raise InputError(f"it needs the region in at least {_FEWEST_TO_COMPARE} frames")
@@ -142,7 +184,7 @@ def evaluate(model: GenitalRegion, labels: Path, split: str) -> dict[str, Any]:
 
 def refit(model: GenitalRegion, labels: Path, split: str) -> None:
     """Move the threshold to the best GM between these frames with the region and those without."""
-    points, _ = _labelled_points(model, labels, split)
+    points = PointSet.of(model, _labelled(model, labels, split)[0])
     if points.has_region.all() or not points.has_region.any():
         raise InputError(f"{labels}: a threshold needs frames with the region and frames without")
     confidence = points.best(points.fused_scores(model), np.ones_like(points.inside))

@@ -12,6 +12,19 @@ from tfsono.layers.classical.small_networks import BackpropNetwork, RBFNetwork
 from tfsono.layers.classical.svm import SVM
 
 KINDS = ("rbf_network", "backprop_network", "svm")
+# A kind and its parameters. The first three are the untuned ones; a width is in units of the data's variance.
+Candidate = tuple[str, dict[str, float]]
+CANDIDATES: tuple[Candidate, ...] = (
+    ("rbf_network", {"width": 1.0, "penalty": 0.03}),
+    ("backprop_network", {"penalty": 3.0}),
+    ("svm", {"width": 1.0, "cost": 3.0}),
+    ("rbf_network", {"width": 0.4, "penalty": 0.1}),
+    ("rbf_network", {"width": 2.5, "penalty": 0.003}),
+    ("backprop_network", {"penalty": 1.0}),
+    ("backprop_network", {"penalty": 10.0}),
+    ("svm", {"width": 0.5, "cost": 1.0}),
+    ("svm", {"width": 2.5, "cost": 3.0}),
+)
 
 
 def passes_three_filters(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -64,7 +77,26 @@ class PointExpert(AdaptedLayer):
             classifier.build((None, length))
 
     def adapt(self, rows: np.ndarray, labels: np.ndarray, choice: int | None = None) -> None:
-        """Fit the reduction, and one of `KINDS` by its index, or else all three."""
+        """Fit the reduction, and one of `CANDIDATES` by its index, or else the three untuned ones."""
+        self.adapt_reduction(rows, labels)
+        reduced = self.reduced(rows).numpy()
+        for index in range(len(KINDS)) if choice is None else [choice]:
+            self.adapt_classifier(reduced, labels, CANDIDATES[index])
+        self.choice.assign(KINDS.index(CANDIDATES[choice or 0][0]))
+
+    def adapt_classifier(self, reduced: np.ndarray, labels: np.ndarray, candidate: Candidate) -> Any:
+        """Fit the candidate's kind of classifier with its parameters, and return it."""
+        kind, parameters = candidate
+        classifier = getattr(self, kind)
+        if classifier is self.svm:
+            variance = reduced.shape[1] * float(reduced.var()) or 1.0
+            parameters = {"cost": parameters["cost"], "gamma": 1 / (parameters["width"] * variance)}
+        for name, value in parameters.items():
+            setattr(classifier, name, value)
+        classifier.adapt(reduced, labels)
+        return classifier
+
+    def adapt_reduction(self, rows: np.ndarray, labels: np.ndarray) -> None:
         self.build_for(rows)
         if self.pca:
             self.pca.adapt(rows)
@@ -74,10 +106,6 @@ class PointExpert(AdaptedLayer):
         else:
             self.offsets.assign(rows.mean(axis=0))
             self.gains.assign(passes_three_filters(rows, labels) / (rows.std(axis=0) + 1e-6))
-        reduced = self.reduced(rows).numpy()
-        for classifier in self.classifiers if choice is None else [self.classifiers[choice]]:
-            classifier.adapt(reduced, labels)
-        self.choice.assign(choice or 0)
 
     def reduced(self, rows: Any) -> tf.Tensor:
         return tf.subtract(self.pca(rows) if self.pca else rows, self.offsets) * self.gains

@@ -2,18 +2,16 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tfsono.errors import InputError
-from tfsono.layers.audit.point_expert import KINDS
+from tfsono.layers.audit.point_expert import CANDIDATES, KINDS
 from tfsono.layers.classical.folds import held_out_folds
 from tfsono.zoo.audit.points import Example, PointSet, best_gm, in_chunks, on_canvas
-
-if TYPE_CHECKING:
-    from tfsono.zoo.audit.genital_region import GenitalRegion
+from tfsono.zoo.audit.stages import AuditStages
 
 FOLDS = 5
 _SUPPORT_SHARES = (0.0, 0.2, 0.4, 0.6)
@@ -21,7 +19,7 @@ _SPECKLE_FRAMES = 40
 _SCORES_AT_ONCE = 2**23
 
 
-def fit_audit(model: "GenitalRegion", examples: Iterable[tuple[Any, Any]], groups: Any = None) -> float:
+def fit_audit(model: AuditStages, examples: Iterable[tuple[Any, Any]], groups: Any = None) -> float:
     """Fit every weight of `model`, and return the GM of held-out frames."""
     placed, settings = on_canvas(model, examples), model.settings
     has_region = np.array([len(boxes) > 0 for _, boxes in placed], int)
@@ -57,7 +55,7 @@ def resampled(inside: np.ndarray, among: np.ndarray, limit: int, rng: np.random.
     return np.concatenate([positives, negatives[: min((len(negatives) + 1) // 2, limit - len(positives))]])
 
 
-def fit_fine_stage(model: "GenitalRegion", points: PointSet, folds: np.ndarray) -> float:
+def fit_fine_stage(model: AuditStages, points: PointSet, folds: np.ndarray) -> float:
     """`folds` numbers each frame; one with a negative number is left out."""
     rng = np.random.default_rng(model.settings.seed)
     point_folds, labels = folds[points.frame], points.inside.astype(int)
@@ -67,13 +65,16 @@ def fit_fine_stage(model: "GenitalRegion", points: PointSet, folds: np.ndarray) 
         resampled(points.inside, used & ~part, model.settings.max_training_points, rng)
         for part in (*held_out_parts, np.zeros_like(used))
     )
+    candidates = CANDIDATES if model.settings.tune_classifiers else CANDIDATES[: len(KINDS)]
     scores = []
     for expert, rows in zip(model.experts, map(np.asarray, model.feature_sets(points.features)), strict=True):
-        held_out = np.zeros((len(rows), len(KINDS)), np.float32)
+        held_out = np.zeros((len(rows), len(candidates)), np.float32)
         for part, sample in zip(held_out_parts, samples, strict=True):
-            expert.adapt(rows[sample], labels[sample])
-            reduced = expert.reduced(rows[part]).numpy()
-            held_out[part] = np.transpose([in_chunks(one, reduced)[:, 1] for one in expert.classifiers])
+            expert.adapt_reduction(rows[sample], labels[sample])
+            reduced = expert.reduced(rows).numpy()
+            for column, candidate in enumerate(candidates):
+                classifier = expert.adapt_classifier(reduced[sample], labels[sample], candidate)
+                held_out[part, column] = in_chunks(classifier, reduced[part])[:, 1]
         choice = int(best_gm(held_out[used & points.inside], held_out[used & ~points.inside])[0].argmax())
         expert.adapt(rows[final_sample], labels[final_sample], choice)
         scores.append(held_out[:, choice])
@@ -90,7 +91,7 @@ def fusion_gm(
     return np.concatenate(gms), np.concatenate(cutoffs)
 
 
-def fit_fusion(model: "GenitalRegion", points: PointSet, scores: np.ndarray, frames: np.ndarray) -> float:
+def fit_fusion(model: AuditStages, points: PointSet, scores: np.ndarray, frames: np.ndarray) -> float:
     """Search whole weights from 0 to 9, then the neighbours' share, on held-out `(points, sets)` scores."""
     grid = np.array(list(itertools.product(range(10), repeat=scores.shape[1])))
     grid = grid[np.gcd.reduce(grid, axis=1) == 1]  # the others are multiples of these

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfsono.errors import InputError
+from tfsono.zoo.audit.stages import AuditStages
 from tfsono.zoo.core.frames import batches
-
-if TYPE_CHECKING:
-    from tfsono.zoo.audit.genital_region import GenitalRegion
 
 EDGE_SHARE = 0.1  # a point this share of a box's longer side outside it is at its edge
 _CLEAR_SHARE = 0.75  # and one this far outside sees little of the region
@@ -31,7 +29,7 @@ def in_chunks(layer: Any, rows: np.ndarray) -> np.ndarray:
     return np.concatenate([layer(chunk) for chunk in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)])
 
 
-def on_canvas(model: "GenitalRegion", examples: Iterable[tuple[Any, Any]]) -> list[Example]:
+def on_canvas(model: AuditStages, examples: Iterable[tuple[Any, Any]]) -> list[Example]:
     """The examples at the model's working size."""
     fit = tf.function(model.canvas, [model.input_signature()], autograph=False)
     placed = []
@@ -56,7 +54,7 @@ class PointSet:
     has_region: np.ndarray  # for each frame
 
     @classmethod
-    def of(cls, model: "GenitalRegion", placed: Sequence[Example]) -> "PointSet":
+    def of(cls, model: AuditStages, placed: Sequence[Example]) -> "PointSet":
         spec = tf.TensorSpec([1, *placed[0][0].shape], tf.uint8)
         rough = tf.function(
             lambda canvas: model.rough_stage(tf.cast(canvas, tf.float32)), [spec], autograph=False
@@ -69,7 +67,7 @@ class PointSet:
             parts.append((features, points, np.full(len(points), index), *labels, [len(boxes) > 0]))
         return cls(*(np.concatenate(part) for part in zip(*parts, strict=True)))
 
-    def neighbours(self, model: "GenitalRegion", scores: np.ndarray) -> np.ndarray:
+    def neighbours(self, model: AuditStages, scores: np.ndarray) -> np.ndarray:
         """What each point's neighbours in its frame score, `(points, sets)`."""
         specs = [tf.TensorSpec([None, scores.shape[1]]), tf.TensorSpec([None, 2])]
         mean = tf.function(
@@ -80,7 +78,7 @@ class PointSet:
         cuts = np.flatnonzero(np.diff(self.frame)) + 1
         return np.concatenate(list(map(mean, np.split(scores, cuts), np.split(self.points, cuts))))
 
-    def fused_scores(self, model: "GenitalRegion") -> np.ndarray:
+    def fused_scores(self, model: AuditStages) -> np.ndarray:
         """Each point's final score, `(points, 1)`."""
         if not len(self.features):
             return np.zeros((0, 1), np.float32)
