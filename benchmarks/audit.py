@@ -1,16 +1,16 @@
 """The scan audit's speed, and how well it does on generated scans and on a stand-in target.
 
-python benchmarks/audit.py                               speed, against a rough stage in scikit-image
-python benchmarks/audit.py generated [SETTING...]        generated stills
-python benchmarks/audit.py stand-in DATA [SETTING...]    the CSP of DATA, ../shared/data/fetal_planes
-python benchmarks/audit.py clip FRAMES                   false episodes in a generated clip
+python benchmarks/audit.py                                     speed, against a rough stage in scikit-image
+python benchmarks/audit.py generated SPLIT [SETTINGS...]       generated stills
+python benchmarks/audit.py stand-in DATA SPLIT [SETTINGS...]   the CSP of DATA, ../shared/data/fetal_planes
+python benchmarks/audit.py clips SPLIT [MODEL]                 false episodes, and what redaction misses
 
-A setting is `all` (the default), `published`, or one addition to the published method by its name.
+SPLIT is val or test. SETTINGS is `default`, `none`, or the names of those that are on, joined by +.
 """
 
 import sys
 import time
-from itertools import islice
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -19,18 +19,21 @@ from scipy import ndimage
 from skimage import exposure, filters, measure, morphology
 
 import tfsono
-from tfsono.assess.episodes import Tracker
+from tfsono.assess.audit_record import AuditAssessor
+from tfsono.assess.collection import assess_source
 from tfsono.data import LabelledFrame, read_boxes, read_classes
 from tfsono.data.labels.splits import patients_of
 from tfsono.data.phantoms import head_phantom
 from tfsono.data.thigh_phantoms import SIZE, thigh_clip, thigh_scan
-from tfsono.evaluation.audit import examples_of, frame_figures
+from tfsono.evaluation.audit import compare_preprocessing, examples_of, frame_figures
 from tfsono.layers.audit.contours import find_outline
-from tfsono.zoo.audit.genital_region import PUBLISHED, GenitalRegion
+from tfsono.report.redaction import redacted_frames
+from tfsono.zoo.audit.genital_region import ADDITIONS, GenitalRegion
 from tfsono.zoo.audit.points import PointSet, on_canvas
 
-FRAME_RATE = 25
-EPISODE_FRAMES = 12
+SWITCHES = ("tune_classifiers", *ADDITIONS)
+SEEDS = {"train": range(400), "val": range(2000, 2300), "test": range(1000, 1300)}
+CLIPS, CLIP_FRAMES, EPISODE_FRAMES = 20, 200, 12
 
 
 def plain_rough_stage(frame: np.ndarray) -> list[np.ndarray]:
@@ -81,72 +84,83 @@ def speed() -> None:
         )
 
 
-def fitted(setting: str, examples: list, groups: list | None = None) -> GenitalRegion:
-    changes = {"all": {}, "published": PUBLISHED}.get(setting, PUBLISHED | {setting: True})
+def fitted(settings: str, examples: list, groups: list | None = None) -> GenitalRegion:
+    changes = {} if settings == "default" else {name: name in settings.split("+") for name in SWITCHES}
     model = tfsono.zoo.build("genital_region", **changes)
-    model.fit(iter(examples), groups=groups)
+    model.fit(iter(examples), groups=groups, verbose=0)
     return model
 
 
-def report(setting: str, model: GenitalRegion, examples: list, patients: list) -> None:
-    figures = frame_figures(model, PointSet.of(model, on_canvas(model, examples)), patients)
+def report(settings: str, model: GenitalRegion, examples: list, patients: list) -> None:
+    placed = on_canvas(model, examples)
+    figures = frame_figures(model, PointSet.of(model, placed), patients)
     rates = (
         f"{name} {rate['value']:.3f} [{rate['low']:.2f}, {rate['high']:.2f}]"
         for name, rate in figures["rates"].items()
     )
-    print(
-        f"{setting} ({figures['positive_frames']} + {figures['negative_frames']} frames): {', '.join(rates)}",
-        flush=True,
-    )
+    frames = f"{figures['positive_frames']} + {figures['negative_frames']} frames"
+    print(f"{settings} ({frames}): {', '.join(rates)}", flush=True)
+    if settings == "default":
+        for step, row in compare_preprocessing(model, placed).items():
+            print(f"  {step}: {', '.join(f'{name} {value:.3f}' for name, value in row.items())}")
 
 
-def generated_training() -> list:
-    return [thigh_scan(seed, seed % 2 == 0) for seed in range(400)]
+def generated_stills(split: str) -> list:
+    return [thigh_scan(seed, seed % 2 == 0) for seed in SEEDS[split]]
 
 
-def generated(*settings: str) -> None:
-    test = [thigh_scan(seed, seed % 2 == 0) for seed in range(1000, 1300)]
-    for setting in settings or ["all"]:
-        report(setting, fitted(setting, generated_training()), test, [None] * len(test))
+def generated(split: str, *settings: str) -> None:
+    train, measured = generated_stills("train"), generated_stills(split)
+    for some in settings or ["default"]:
+        report(some, fitted(some, train), measured, [None] * len(measured))
 
 
-def stand_in(folder: str, *settings: str) -> None:
-    """Brain frames without a CSP box are left out of the test: many show a CSP that no one boxed."""
+def stand_in(folder: str, split: str, *settings: str) -> None:
+    """Brain frames without a CSP box are not measured on: many show a CSP that no one boxed."""
     train = read_boxes(Path(folder, "expert_train.json"))
-    test = [frame for frame in read_boxes(Path(folder, "expert_test.json")) if "CSP" in frame.names]
-    test += [
+    measured = [frame for frame in read_boxes(Path(folder, f"expert_{split}.json")) if "CSP" in frame.names]
+    measured += [
         LabelledFrame(frame.image, frame.size, np.zeros((0, 4)), (), patient=frame.patient)
         for frame in read_classes(Path(folder, "labels.csv"))
-        if frame.split == "test" and frame.label in ("abdomen", "femur", "thorax")
+        if frame.split == split and frame.label in ("abdomen", "femur", "thorax")
     ]
-    train_examples, test_examples = (list(examples_of(frames, "CSP")) for frames in (train, test))
-    for setting in settings or ["all"]:
-        report(setting, fitted(setting, train_examples, patients_of(train)), test_examples, patients_of(test))
+    train_examples, examples = (list(examples_of(frames, "CSP")) for frames in (train, measured))
+    for some in settings or ["default"]:
+        report(some, fitted(some, train_examples, patients_of(train)), examples, patients_of(measured))
 
 
-def clip(frames: str) -> None:
-    """Without tracking, each unbroken run of positive verdicts is an episode."""
-    model = fitted("all", generated_training())
-    scans = thigh_clip(1, int(frames), round(0.01 * int(frames) / EPISODE_FRAMES), EPISODE_FRAMES)
-    tracker, truth, present = Tracker(model.threshold), [], []
-    while batch := list(islice(scans, 8)):
-        outputs = model.predict([scan.image for scan in batch])
-        for row in np.flatnonzero(outputs["present"]):
-            tracker.add(len(truth) + row, outputs["confidence"][row], outputs["point"][row], max(SIZE))
-        truth += [len(scan.boxes) > 0 for scan in batch]
-        present += outputs["present"].tolist()
-    true_episodes, count = ndimage.label(truth)
-    tracked = [slice(episode.first_frame, episode.last_frame + 1) for episode in tracker.episodes]
-    runs = [run for (run,) in ndimage.find_objects(ndimage.label(present)[0])]
-    for name, episodes in (("untracked", runs), ("tracked", tracked)):
-        met = [set(true_episodes[episode]) - {0} for episode in episodes]
-        false, kept = sum(not some for some in met), len(set().union(*met))
-        hours = len(truth) / FRAME_RATE / 3600
-        print(
-            f"{name}: {false} false episodes ({false / hours:.0f} an hour); {kept} of {count} true ones kept"
-        )
+def clips(split: str, model_file: str | None = None) -> None:
+    """Without tracking, each unbroken run of positive verdicts would be an episode."""
+    assessor = AuditAssessor(model_file or fitted("default", generated_stills("train")))
+    counts: Counter[str] = Counter()
+    for seed in SEEDS[split][:CLIPS]:
+        scans = list(thigh_clip(seed, CLIP_FRAMES, episodes=4, episode_frames=EPISODE_FRAMES))
+        present = [
+            result.present for result in assess_source(np.stack([scan.image for scan in scans]), assessor)
+        ]
+        _, log = assessor.logs.popitem()
+        truth, true_count = ndimage.label([len(scan.boxes) for scan in scans])
+        tracked = [slice(episode.first_frame, episode.last_frame + 1) for episode in log.tracker.episodes]
+        runs = [run for (run,) in ndimage.find_objects(ndimage.label(present)[0])]
+        counts["true episodes"] += true_count
+        for name, episodes in (("untracked", runs), ("tracked", tracked)):
+            met = [set(truth[episode]) - {0} for episode in episodes]
+            counts[f"false episodes, {name}"] += sum(not some for some in met)
+            counts[f"true episodes found, {name}"] += len(set().union(*met))
+        for scan, copy in zip(scans, redacted_frames(log), strict=True):
+            kept = copy.pixels == scan.image
+            if len(scan.boxes):
+                x0, y0, x1, y1 = scan.boxes[0].round().astype(int)
+                counts["positive frames"] += 1
+                counts["positive frames with over 5% of the box uncovered"] += (
+                    copy.pixels[y0:y1, x0:x1].astype(bool).mean() > 0.05
+                )
+            else:
+                counts["negative frames"] += 1
+                counts["negative frames with over 2% covered"] += kept.mean() < 0.98
+    print(*(f"{name}: {count}" for name, count in counts.items()), sep="\n")
 
 
 if __name__ == "__main__":
     mode, *arguments = sys.argv[1:] or ["speed"]
-    {"speed": speed, "generated": generated, "stand-in": stand_in, "clip": clip}[mode](*arguments)
+    {"speed": speed, "generated": generated, "stand-in": stand_in, "clips": clips}[mode](*arguments)

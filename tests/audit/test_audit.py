@@ -1,5 +1,7 @@
 import hashlib
 import json
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,10 +11,13 @@ from PIL import Image
 import tfsono
 from tests.scans.writers import save_clip
 from tfsono import InputError, layers, zoo
+from tfsono.assess.audit_record import AuditAssessor
+from tfsono.assess.collection import assess_source
 from tfsono.cli import main
 from tfsono.data.readers import open_scan
 from tfsono.data.thigh_phantoms import thigh_clip, thigh_scan
 from tfsono.evaluation import audit as evaluation
+from tfsono.report.redaction import redacted_frames
 
 
 def write_labels(folder, seeds, name="region"):
@@ -76,6 +81,20 @@ def test_a_class_that_tells_sex_is_refused(name, tmp_path, capsys):
     assert "never learns" in capsys.readouterr().err
 
 
+def test_a_class_name_reaches_no_output_and_no_saved_model(tmp_path, capsys):
+    labels, out = write_labels(tmp_path, range(12), "babyboy"), tmp_path / "a.keras"
+    assert main(["train", "genital_region", labels, "--class", "babygirl", "--out", str(out)]) == 1
+    assert main(["train", "genital_region", labels, "--out", str(out)]) == 0
+    assert main(["evaluate", str(out), labels]) == 0
+    assert "baby" not in "".join(capsys.readouterr())
+    built = zoo.build("genital_region", classes=["babyboy"])
+    built.save(tmp_path / "b.keras")
+    assert built.classes == zoo.load(out).classes == ["region"]
+    for path in tmp_path.glob("*.keras"):
+        with zipfile.ZipFile(path) as archive:
+            assert not any(b"baby" in archive.read(name) for name in archive.namelist())
+
+
 def test_there_is_one_class_and_it_needs_boxes():
     with pytest.raises(InputError, match="one region"):
         zoo.build("genital_region", classes=["a", "b"])
@@ -91,6 +110,9 @@ def test_points_come_back_in_the_frames_own_pixels_and_a_blank_frame_has_none(mo
     for point in (outputs["point"][0], (outputs["point"][1] - (40, 100)) / 2):
         assert (point > box[:2]).all() and (point < box[2:]).all()
     assert outputs["point"][2].tolist() == [-1, -1]
+    best = outputs["scores"].argmax(axis=1)
+    np.testing.assert_array_equal(outputs["points"][range(3), best], outputs["point"])
+    np.testing.assert_allclose(outputs["scores"].max(axis=1).clip(0), outputs["confidence"])
 
 
 def test_the_exported_parts_and_opencv_between_them_give_what_predict_does(model, tmp_path, caplog):
@@ -123,6 +145,22 @@ def test_evaluate_gives_rates_and_the_comparison(model_file, tmp_path, capsys, m
     assert list(figures["comparison"]) == ["ensemble", "rbf_network", "backprop_network", "svm"]
     assert 0 < figures["comparison"]["svm"]["mann_whitney_p"] <= 1
     assert "secret" not in printed
+    steps = figures["preprocessing"]
+    assert list(steps) == ["none", "speckle_filter", "equalization", "both"]
+    assert steps["both"]["rough_stage_hits"] == pytest.approx(figures["rates"]["rough_stage_hits"]["value"])
+    assert steps["both"]["share_of_points_in_region"] == pytest.approx(figures["share_of_points_in_region"])
+
+
+def test_of_several_classes_the_one_that_was_learnt_is_measured(model, tmp_path):
+    path = Path(write_labels(tmp_path, range(100, 109)))
+    alone, labels = evaluation.evaluate(model, path, "test"), json.loads(path.read_text())
+    labels["categories"].insert(0, {"id": 2, "name": "corner"})
+    labels["annotations"] += [
+        {"id": -image["id"], "image_id": image["id"], "category_id": 2, "bbox": [5, 5, 30, 30]}
+        for image in labels["images"]
+    ]
+    path.write_text(json.dumps(labels))
+    assert evaluation.evaluate(model, path, "test")["preprocessing"] == alone["preprocessing"]
 
 
 def test_a_clip_gives_lines_a_record_without_pictures_and_a_redacted_copy(model_file, tmp_path, capsys):
@@ -167,6 +205,18 @@ def test_without_json_each_frame_gets_a_line_and_a_still_is_redacted_too(
     assert not tfsono.assess.audit("still.png.redacted.png", model_file).present
     assert main(["audit", "still.png", "--model", str(model_file), "--redact"]) == 1
     assert "already exists" in capsys.readouterr().err
+
+
+def test_redaction_leaves_under_a_hundredth_of_the_positive_frames_uncovered(model):
+    scans, assessor = list(thigh_clip(5, 150, episodes=9)), AuditAssessor(model)
+    assess_source(np.stack([scan.image for scan in scans]), assessor)
+    (log,) = assessor.logs.values()
+    uncovered = [
+        copy.pixels[y0:y1, x0:x1].astype(bool).mean() > 0.05
+        for scan, copy in zip(scans, redacted_frames(log), strict=True)
+        for x0, y0, x1, y1 in scan.boxes.round().astype(int)
+    ]
+    assert np.mean(uncovered) < 0.01
 
 
 def test_a_generated_clip_has_the_asked_length_and_episodes():

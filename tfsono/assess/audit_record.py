@@ -22,6 +22,7 @@ from tfsono.files import sha256
 
 CAUTION = "An episode is a reason to look, not proof. The audit reports presence and place, never sex."
 VERDICTS = {True: "present", False: "absent"}
+DOUBT_SHARE = 0.7  # of the threshold; a point that scores more is redacted
 _EPISODE_COLUMNS = ("first_frame", "last_frame", "start_s", "end_s", "duration_s", "peak_confidence")
 
 
@@ -33,6 +34,8 @@ class AuditResult(FrameResult):
         point: its (x, y) in the frame's pixels; None if it is absent.
         confidence: 0 to 1; the region is present above the model's `threshold`.
         cover: the xyxy box around `point` that hides the region; None if it is absent.
+        sightings: such a box for every place that may show the region, the likeliest first. Redaction errs
+            on the safe side, so these include places that score somewhat under the threshold.
     """
 
     def __init__(self, view: View, model: Any, identity: str, outputs: Mapping[str, np.ndarray]) -> None:
@@ -41,9 +44,13 @@ class AuditResult(FrameResult):
         self.confidence = round(float(outputs["confidence"]), 4)
         self.point: list[float] | None = None
         self.cover: list[float] | None = None
+        reach_px = model.cover_share * max(view.pixels.shape)
+        scores = outputs["scores"]
+        likely = np.argsort(-scores)[: np.count_nonzero(scores > DOUBT_SHARE * model.threshold)]
+        places = _spaced(outputs["points"][likely].astype(float) + view.origin, reach_px / 4)
+        self.sightings = [np.concatenate([place - reach_px, place + reach_px]) for place in places]
         if self.present:
             point = outputs["point"].astype(float) + view.origin
-            reach_px = model.cover_share * max(view.pixels.shape)
             self.point, self.cover = point.round(1).tolist(), [*point - reach_px, *point + reach_px]
 
     def details(self) -> dict[str, Any]:
@@ -67,11 +74,20 @@ class AuditResult(FrameResult):
 
     def draw(self, canvas: Canvas) -> None:
         """The place is shown by covering it."""
-        if self.cover:
-            x0, y0, x1, y1 = np.subtract(self.cover, self.view.origin * 2).clip(0).astype(int)
-            mask = np.zeros(self.view.pixels.shape, bool)
+        mask = np.zeros(self.view.pixels.shape, bool)
+        for box in self.sightings:
+            x0, y0, x1, y1 = (box - self.view.origin * 2).clip(0).astype(int)
             mask[y0:y1, x0:x1] = True
-            canvas.tint(mask, (90, 90, 110), opacity=1)
+        canvas.tint(mask, (90, 90, 110), opacity=1)
+
+
+def _spaced(points: np.ndarray, gap_px: float) -> list[np.ndarray]:
+    """The points in order, without those that lie near an earlier one."""
+    kept: list[np.ndarray] = []
+    for point in points:
+        if all(np.abs(point - other).max() > gap_px for other in kept):
+            kept.append(point)
+    return kept
 
 
 class ScanLog:
@@ -81,13 +97,15 @@ class ScanLog:
         self.scan = scan
         self.sha256 = sha256(scan.file) if Path(scan.file).is_file() else None
         self.tracker = Tracker(threshold)
-        self.covers: dict[int, list[float]] = {}
+        self.sightings: dict[int, list[np.ndarray]] = {}
         self.times_s = array("d")
 
     def add(self, result: AuditResult) -> None:
-        self.times_s.append(np.nan if result.time_s is None else result.time_s)
-        if result.point and result.cover:
-            self.covers[result.frame] = result.cover
+        if not result.panel:  # a split screen's first panel stands for its frame
+            self.times_s.append(np.nan if result.time_s is None else result.time_s)
+        if result.sightings:
+            self.sightings.setdefault(result.frame, []).extend(result.sightings)
+        if result.point:
             x, y = result.point
             self.tracker.add(result.frame, result.confidence, (x, y), max(result.view.pixels.shape))
 

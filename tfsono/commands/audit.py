@@ -19,7 +19,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--redact",
         action="store_true",
-        help="write a copy of each scan with the region masked, in DIR or else in the current folder",
+        help="write copies that show the scan alone, with the region masked, in DIR or else here",
     )
     parser.set_defaults(run=run)
 

@@ -1,8 +1,8 @@
-"""Copies of audited scans with the region blacked out."""
+"""Copies of audited scans that show the scan alone, with the region blacked out."""
 
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import av
@@ -10,11 +10,14 @@ import numpy as np
 from PIL import Image
 
 from tfsono.assess.audit_record import ScanLog
+from tfsono.assess.view import View
+from tfsono.data.lettering import find_lettering
 from tfsono.data.readers import Frame
 from tfsono.errors import InputError
 from tfsono.files import atomic_path
+from tfsono.report.covers import covers_of
 
-_MARGIN_FRAMES = 6  # a sighting also covers the frames around it, across any gap within an episode
+_LETTERING_SAMPLES, _LASTING_SHARE = 20, 0.25
 _TICK_S = Fraction(1, 90_000)
 _DEFAULT_RATE = 25  # for a clip that gives no times
 
@@ -24,8 +27,8 @@ def redacted_name(file: str, kind: str) -> str:
 
 
 def write_redacted(log: ScanLog, path: Path, overwrite: bool = False) -> None:
-    """Every sighting is covered, in an episode or not. The copy is grey, with no sound and no metadata."""
-    frames = _covered(log)
+    """The copy is grey, with no sound and no metadata."""
+    frames = redacted_frames(log)
     with atomic_path(path, overwrite) as draft:
         if log.scan.kind == "still":
             Image.fromarray(next(frames).pixels).save(draft)
@@ -33,16 +36,32 @@ def write_redacted(log: ScanLog, path: Path, overwrite: bool = False) -> None:
             _write_clip(frames, draft)
 
 
-def _covered(log: ScanLog) -> Iterator[Frame]:
+def redacted_frames(log: ScanLog) -> Iterator[Frame]:
+    """Each frame, black but for its scans; and black over their lettering and over every sighting."""
+    covers = covers_of(_audited_frames(log), log.sightings) if log.sightings else {}
+    lettering = _lasting_lettering(log)
+    for frame in _audited_frames(log):
+        pixels = np.maximum.reduce([view.isolated() for view in View.all_in(log.scan, frame)])
+        if lettering.shape == pixels.shape:
+            pixels[lettering] = 0
+        for box in covers.get(frame.index, ()):
+            x0, y0, x1, y1 = np.rint(box).clip(0).astype(int)
+            pixels[y0:y1, x0:x1] = 0
+        yield Frame(pixels, frame.file, frame.index, frame.time_s)
+
+
+def _lasting_lettering(log: ScanLog) -> np.ndarray:
+    """Where a clip often has lettering. Faint text that one frame hides poorly is hidden by the others."""
+    step = max(1, len(log.times_s) // _LETTERING_SAMPLES)
+    masks = [find_lettering(frame.pixels) for frame in islice(_audited_frames(log), 0, None, step)]
+    return np.mean([mask for mask in masks if mask.shape == masks[0].shape], axis=0) >= _LASTING_SHARE
+
+
+def _audited_frames(log: ScanLog) -> Iterator[Frame]:
     for frame in log.scan.frames():
         if frame.index >= len(log.times_s):
             raise InputError(f"{frame.file}: was not audited to its end, so no redacted copy is written")
-        pixels = frame.pixels.copy()
-        for index in range(frame.index - _MARGIN_FRAMES, frame.index + _MARGIN_FRAMES + 1):
-            if index in log.covers:
-                x0, y0, x1, y1 = np.rint(log.covers[index]).clip(0).astype(int)
-                pixels[y0:y1, x0:x1] = 0
-        yield Frame(pixels, frame.file, frame.index, frame.time_s)
+        yield frame
 
 
 def _write_clip(frames: Iterator[Frame], path: Path) -> None:
