@@ -15,6 +15,7 @@ from tfsono.data.augment import warp_boxes, warp_image
 from tfsono.data.canvas import CommonShape
 from tfsono.data.readers import read_image
 from tfsono.data.stream import batch_stream
+from tfsono.data.synthetic.markings import random_outline
 from tfsono.ellipses import Ellipse
 from tfsono.training.head_augment import APPEARANCE, no_anatomy, spoilt
 from tfsono.training.head_frames import HeadFrame
@@ -84,6 +85,8 @@ class HeadStream:
                 frame = HeadFrame(frame.boxed, _OTHER if knows_other else -1, head=0)
             warp = pose.draw_warp(size, rng)
             skull = self._skulls[index].warped(warp)
+            if frame.head == 0 and rng.random() < 0.4:  # where there is no head, a finder may look anywhere
+                skull = random_outline(size, rng)
             moved, is_visible = warp_boxes(self._boxes(index), warp, size)
             boxes, labels = np.zeros((most_boxes, 4), np.float32), np.full(most_boxes, -1, np.int32)
             boxes[: len(names)] = moved

@@ -19,7 +19,7 @@ def draw_markings(image: np.ndarray, rng: np.random.Generator, around: Ellipse |
     outline; by default it is a random one near the middle.
     """
     image, height = np.array(image), image.shape[0]
-    around = around or _random_outline(image.shape, rng)
+    around = around or random_outline(image.shape, rng)
     level = int(rng.uniform(76, 255) if rng.random() < 0.4 else rng.uniform(215, 256))
     width = max(1, round(height / 440 * rng.uniform(0.7, 3.2)))
     centre, ends = np.array(around[:2]), around.semi_axes_xy
@@ -46,7 +46,7 @@ def draw_markings(image: np.ndarray, rng: np.random.Generator, around: Ellipse |
     return image
 
 
-def _random_outline(size: tuple[int, ...], rng: np.random.Generator) -> Ellipse:
+def random_outline(size: tuple[int, ...], rng: np.random.Generator) -> Ellipse:
     x, y = rng.uniform(0.4, 0.6, 2) * size[::-1]
     minor = min(size) * rng.uniform(0.2, 0.42)
     return Ellipse(x, y, minor * rng.uniform(1, 1.4), minor, rng.normal(0, 25))

@@ -17,7 +17,7 @@ from tfsono.zoo.model import BackboneParts
 from tfsono.zoo.segmentation.unet import UNet, UNetSettings
 
 HEAD = "head"
-_MIN_PRESENCE = 0.5
+_MIN_PRESENCE = 0.9  # chosen on validation frames: below it, abdomens and chests outnumber heads
 _OWN_CROP_SHARE = 0.3  # of training crops are the finder's own; the others are jittered about the truth
 
 
