@@ -54,5 +54,5 @@ def test_completeness_is_that_of_the_weakest_structure_that_the_rule_needs():
         [0.9, 0.9, 0.3, 0.9, 0.1],
         [1, 1, 1, 0.2, 1],
     ]
-    got = layers.HeadVerdict(STRUCTURES).completeness(tf.constant(confidence), pass_mark=4)
+    got = layers.HeadVerdict(STRUCTURES).completeness(tf.constant(confidence))
     np.testing.assert_allclose(got, [1, 0.6, 0.2, 0], atol=1e-6)

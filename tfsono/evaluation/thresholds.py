@@ -3,9 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
-from tfsono.anatomy import DEFAULT_PASS_MARK, REQUIRED_STRUCTURES, STANDARD_PLANE, STRUCTURES
+from tfsono.anatomy import (
+    BRAIN_PLANES,
+    DEFAULT_PASS_MARK,
+    PLANES,
+    REQUIRED_STRUCTURES,
+    STANDARD_PLANE,
+    STRUCTURES,
+)
 from tfsono.evaluation.agreement import agreement
 
 _CANDIDATES = np.arange(5, 96) / 100
@@ -13,16 +20,14 @@ _SOFTNESS = 0.3  # in logits. Frames near a threshold count in part, so that no 
 _ROUNDS = 3
 _ODDS = 2 ** np.arange(-2, 2.01, 0.25)
 _PRECISION_FIRST = 0.5  # the beta of an F-score: a wrong pass costs more than a needless repeat
-_AS_GOOD = 0.01  # of kappa: well inside the noise of a few hundred frames
+_AS_GOOD = 0.02  # of kappa: well inside the noise of a few hundred frames
 
 
 def _found(confidence: np.ndarray, thresholds: np.ndarray | float) -> np.ndarray:
     return expit((logit(confidence) - logit(thresholds)) / _SOFTNESS)
 
 
-def fit_to_presence(
-    confidence: np.ndarray, present: np.ndarray, current: np.ndarray, as_good: float = _AS_GOOD
-) -> np.ndarray:
+def fit_to_presence(confidence: np.ndarray, present: np.ndarray, current: np.ndarray) -> np.ndarray:
     """Each class's threshold at which "found" agrees with "labelled"; both `(frames, classes)`.
 
     Of those that are about as good it takes the lowest: a good frame fails on any one missed structure.
@@ -31,27 +36,37 @@ def fit_to_presence(
     def fit(label: int) -> float:
         found = [_found(confidence[:, label], threshold) for threshold in _CANDIDATES]
         kappas = np.array([agreement(present[:, label], answers)["kappa"] for answers in found])
-        return _CANDIDATES[np.argmax(kappas >= kappas.max() - as_good)]
+        return _CANDIDATES[np.argmax(kappas >= kappas.max() - _AS_GOOD)]
 
     is_telling = [column.any() and not column.all() for column in present.T]
     return np.array([fit(label) if is_telling[label] else old for label, old in enumerate(current)])
 
 
-def fit_standard_plane_odds(probabilities: np.ndarray, planes: np.ndarray) -> float:
-    """The factor on the transthalamic plane's odds that tells it best from the others, by the F0.5 score.
+def fit_standard_plane_odds(
+    probabilities: np.ndarray, planes: np.ndarray, has_structures: np.ndarray
+) -> float:
+    """The factor on the transthalamic plane's odds with the best sum of two scores.
 
-    It is for frames that show the structures, where the plane decides the verdict.
+    One is the macro F1 of the brain planes. The other is the F0.5 of that plane among the frames that show
+    its structures, where the plane decides the verdict. Frames near a tie count in part.
     """
-    probabilities, is_standard = probabilities[planes >= 0], planes[planes >= 0] == STANDARD_PLANE
-    if is_standard.all() or not is_standard.any():
+    truth = np.eye(len(PLANES))[planes]
+    if not truth[:, BRAIN_PLANES].any(axis=0).all():
         return 1.0
-    own, rival = (
-        probabilities[:, STANDARD_PLANE],
-        np.delete(probabilities, STANDARD_PLANE, axis=1).max(axis=1),
-    )
-    passes = _found(own / (own + rival), 1 / (1 + _ODDS[:, None]))
-    scores = passes @ is_standard / (_PRECISION_FIRST**2 * is_standard.sum() + passes.sum(axis=1))
-    return round(float(_ODDS[np.argmax(scores)]), 3)
+
+    def merit(odds: float) -> float:
+        logits = np.log(probabilities + 1e-9) + np.log(odds) * np.eye(len(PLANES))[STANDARD_PLANE]
+        answers = softmax(logits / _SOFTNESS, axis=1)
+        f1 = _f_scores(truth, answers, 1.0)[list(BRAIN_PLANES)].mean()
+        return (
+            f1 + _f_scores(truth[has_structures], answers[has_structures], _PRECISION_FIRST)[STANDARD_PLANE]
+        )
+
+    return round(float(max(_ODDS, key=merit)), 3)
+
+
+def _f_scores(truth: np.ndarray, answers: np.ndarray, beta: float) -> np.ndarray:
+    return (1 + beta**2) * (truth * answers).sum(axis=0) / ((beta**2 * truth + answers).sum(axis=0) + 1e-9)
 
 
 def fit_to_verdicts(

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfsono import zoo
 from tfsono.anatomy import shows_head
-from tfsono.data.augment import Augmentation, warp_image
+from tfsono.data.augment import warp_image
 from tfsono.data.labels import ClassifiedFrame, read_classes, read_masks
 from tfsono.data.readers import read_image
 from tfsono.data.stream import batch_stream
@@ -22,33 +22,15 @@ from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
 from tfsono.zoo.head.skull_unet import SkullUNet
 
-_BATCH_SIZE = 16
+_STEPS, _BATCH_SIZE = 3200, 16
 _SIZE = (320, 448)  # of a training frame; a typical head is still larger there than in the U-Net's crop
+# Shares of the stream: annotated heads, model-labelled heads, other organs, and generated pictures.
+_SHARES = np.array([0.47, 0.27, 0.18, 0.08])
 _USUAL = dataclasses.replace(APPEARANCE, rotation_degrees=22, zoom=(0.75, 1.25), stretch=0.15, shift=0.1)
-
-
-class Stage(NamedTuple):
-    steps: int
-    peak_rate: float
-    shares: Sequence[float]  # annotated heads, model-labelled heads, other organs, and generated pictures
-    poses: Sequence[Augmentation]
-    fault_rate: float
-
-
-_FINDING = Stage(
-    steps=3200,
-    peak_rate=1.2e-3,
-    shares=(0.47, 0.27, 0.18, 0.08),
-    poses=(
-        *[_USUAL] * 6,
-        *[dataclasses.replace(_USUAL, rotation_degrees=90)] * 2,
-        *[dataclasses.replace(_USUAL, rotation_degrees=45, zoom=(0.25, 0.75), shift=0.2)] * 2,
-    ),
-    fault_rate=0.05,
-)
-# The U-Net alone then settles on the sonographers' own ellipses.
-_MEASURING = Stage(
-    700, 4e-4, (0.6, 0.05, 0.27, 0.08), [dataclasses.replace(_USUAL, zoom=(0.9, 1.1), shift=0.04)], 0.015
+_POSES = (
+    *[_USUAL] * 6,
+    *[dataclasses.replace(_USUAL, rotation_degrees=90)] * 2,
+    *[dataclasses.replace(_USUAL, rotation_degrees=45, zoom=(0.25, 0.75), shift=0.2)] * 2,
 )
 
 
@@ -78,21 +60,15 @@ def head_unet(job: Job) -> SkullUNet:
     for network in (model.network, model.skull_finder.network):
         imagenet.load_resnet18(network)
         network.get_layer("trunk_conv1").trainable = False
-    _fit(model, _FINDING, groups, job, "skull")
-    model.skull_finder.trainable = False
-    _fit(model, _MEASURING, groups, job, "measuring")
-    return model
-
-
-def _fit(model: SkullUNet, stage: Stage, groups: Sequence[Sequence[Example]], job: Job, name: str) -> None:
     fit_resumably(
         model,
-        lambda step: _stream(groups, stage, job.seed, step),
-        steps=job.steps or stage.steps,
-        peak_rate=stage.peak_rate,
+        lambda step: _stream(groups, job.seed, step),
+        steps=job.steps or _STEPS,
+        peak_rate=1.2e-3,
         trunk_rate=0.3,
-        checkpoint=job.checkpoint(name),
+        checkpoint=job.checkpoint("skull"),
     )
+    return model
 
 
 def _example(image: np.ndarray, skull: Ellipse | None, is_head: bool) -> Example:
@@ -115,10 +91,8 @@ def _model_labelled(heads: Sequence[ClassifiedFrame]) -> list[Example]:
     return [_example(image, fit_ellipse(teacher.predict(image)["mask"][0]), True) for image in images]
 
 
-def _stream(
-    groups: Sequence[Sequence[Example]], stage: Stage, seed: int, start_batch: int
-) -> tf.data.Dataset:
-    shares = np.multiply(stage.shares, [*map(bool, groups), True])
+def _stream(groups: Sequence[Sequence[Example]], seed: int, start_batch: int) -> tf.data.Dataset:
+    shares = _SHARES * [*map(bool, groups), True]
     backgrounds = groups[2]
 
     def draw(_: int, rng: np.random.Generator) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -127,7 +101,7 @@ def _stream(
         image, skull, is_head = group[int(rng.integers(len(group)))]
         if kind == len(groups):
             image, skull, is_head = no_anatomy(image, rng), None, False
-        pose = stage.poses[int(rng.integers(len(stage.poses)))]
+        pose = _POSES[rng.integers(len(_POSES))]
         warp = pose.draw_warp(_SIZE, rng)
         moved, skull = warp_image(image, warp), skull and skull.warped(warp)
         if pose.zoom[1] < 1:  # the model trims black borders, which would make a small head large again
@@ -135,7 +109,7 @@ def _stream(
             if backgrounds and rng.random() < 0.6:
                 around = warp_image(np.full(_SIZE, 255, np.uint8), warp) < 255
                 moved[around] = backgrounds[int(rng.integers(len(backgrounds)))].image[around]
-        moved = APPEARANCE.change_appearance(spoilt(moved, skull, rng, stage.fault_rate), rng, skull)
+        moved = APPEARANCE.change_appearance(spoilt(moved, skull, rng, 0.05), rng, skull)
         return moved[..., None], {
             "skull": np.array(skull or (0,) * 5, np.float32),
             "head": np.array(is_head, np.float32),

@@ -10,7 +10,6 @@ from tfsono.layers.image.canvas import Placement
 from tfsono.layers.image.sampling import samples_at
 
 _BONE_CELL_PX, _BONE_CELLS = 8, 12  # cells are too large for a calliper to light one up
-_STRONGEST_STEP = 12.0  # grey levels; so that lettering does not make a blurred frame sharp
 _TISSUE_SHARE = 0.012  # of the thumbnail's brightest pixel
 _LEAST_SCAN_PX = 320.0
 _LANDMARK_WEIGHT = 0.07  # against the log of the axes' ratio, which is about 0.2 in a usual head
@@ -30,15 +29,19 @@ def brightness(crop: tf.Tensor) -> tf.Tensor:
 
 
 def sharpness(crop: tf.Tensor) -> tf.Tensor:
-    """Changes over one pixel against changes over four: near 1 in speckle, and 0.25 in a smooth picture."""
+    """The brain's curvature over one pixel against that over four: 0.33 in a usual frame, 0.15 if blurred.
+
+    Means of square roots keep a few sharp callipers from making a blurred frame sharp.
+    """
     _, height, width, _ = crop.shape
     brain = crop[:, height // 5 : -height // 5, width // 5 : -width // 5, 0]
 
-    def change(gap: int) -> tf.Tensor:
-        steps = (brain[:, gap:] - brain[:, :-gap], brain[:, :, gap:] - brain[:, :, :-gap])
-        return tf.add_n([tf.reduce_mean(tf.minimum(tf.abs(step), _STRONGEST_STEP), (1, 2)) for step in steps])
+    def curvature(gap: int) -> tf.Tensor:
+        down = brain[:, 2 * gap :] - 2 * brain[:, gap:-gap] + brain[:, : -2 * gap]
+        across = brain[:, :, 2 * gap :] - 2 * brain[:, :, gap:-gap] + brain[:, :, : -2 * gap]
+        return tf.add_n([tf.reduce_mean(tf.sqrt(tf.abs(bend)), (1, 2)) for bend in (down, across)])
 
-    return change(1) / (change(4) + 1e-3)
+    return tf.square(curvature(1) / (curvature(4) + 1e-3))
 
 
 def place_in_scan(skull: Skull, thumbnail: tf.Tensor, placement: Placement) -> tuple[tf.Tensor, tf.Tensor]:

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfsono.anatomy import REQUIRED_STRUCTURES, STANDARD_PLANE, STRUCTURES
+from tfsono.anatomy import DEFAULT_PASS_MARK, REQUIRED_STRUCTURES, STANDARD_PLANE, STRUCTURES
 from tfsono.layers.base import Float32Layer, register
 from tfsono.protocols import Protocol, choose_protocol
 
@@ -42,15 +42,13 @@ class HeadVerdict(Float32Layer):
         """The columns of these classes."""
         return tf.gather(values, [self.classes.index(name) for name in names], axis=1)
 
-    def completeness(self, confidence: tf.Tensor, pass_mark: int) -> tf.Tensor:
-        """1 where T, CSP and `pass_mark` structures are found; 0 where one is under half its threshold."""
+    def completeness(self, confidence: tf.Tensor) -> tf.Tensor:
+        """1 where the structures meet the default rule; 0 where one it needs is under half its threshold."""
         if not self.has_structures:
             return tf.zeros_like(confidence[:, 0])
         found = tf.clip_by_value(2 * confidence / tf.maximum(self.thresholds, 1e-6) - 1, 0.0, 1.0)
-        needed = [self.of(found, REQUIRED_STRUCTURES)]
-        if pass_mark:
-            needed.append(tf.math.top_k(self.of(found, STRUCTURES), pass_mark).values)
-        return tf.reduce_min(tf.concat(needed, axis=1), axis=1)
+        best = tf.math.top_k(self.of(found, STRUCTURES), DEFAULT_PASS_MARK).values
+        return tf.reduce_min(tf.concat([best, self.of(found, REQUIRED_STRUCTURES)], axis=1), axis=1)
 
     def found(self, confidence: tf.Tensor) -> dict[str, tf.Tensor]:
         return dict(zip(self.classes, tf.unstack(confidence >= self.thresholds, axis=1), strict=True))

@@ -44,12 +44,12 @@ class ChecklistSettings(GradingSettings):
     view: str = "auto"
     outline: bool = False
     plane_network_size: Sequence[int] = ()
-    min_brightness: float = 40.0
-    min_sharpness: float = 0.4
+    min_brightness: float = 55.0
+    min_sharpness: float = 0.2
     min_head_share: float = 0.5
     max_outside_share: float = 0.03
     max_tilt_degrees: float = 30.0
-    max_midline_offset: float = 0.2
+    max_midline_offset: float = 0.15
 
 
 class Scene(NamedTuple):
@@ -186,7 +186,7 @@ class HeadChecklist(HeadGrading):
         if self.detects_in_crop:
             scores *= tf.cast(is_head, tf.float32)[:, None, None]
         best = tf.reduce_max(scores, axis=2)
-        probabilities = self.plane_probabilities(plane_logits, best)
+        probabilities = self.plane_probabilities(plane_logits)
         outputs = self.ranked(seen, boxes, scores) | {
             "plane_probabilities": probabilities,
             "skull": tf.where(is_head[:, None], scene.skull.rows(), 0.0),

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfsono import layers
-from tfsono.anatomy import DEFAULT_PASS_MARK, PLANES, STANDARD_PLANE, STRUCTURES
+from tfsono.anatomy import PLANES, STANDARD_PLANE, STRUCTURES
 from tfsono.errors import InputError
 from tfsono.layers.head.plane_guard import fingerprint
 from tfsono.protocols import Protocol, choose_protocol
@@ -25,7 +25,7 @@ class GradingSettings(Settings):
     classes: Sequence[str] = STRUCTURES
     priors: bool = True
     one_per_hemisphere: bool = True  # of the paired structures
-    standard_odds: float = 1.0  # a factor on the transthalamic plane's odds, where its structures show
+    standard_odds: float = 1.0  # on the transthalamic plane; without a checklist, only in complete frames
     close_up_size: Sequence[int] = ()  # see `CloseUp`
 
 
@@ -109,18 +109,14 @@ class HeadGrading(Detector):
         outputs, best = self.ranked(seen, boxes, scores), tf.reduce_max(scores, axis=2)
         if self.output_state():
             outputs["plane_probabilities"] = self.plane_probabilities(
-                self._plane_logits(seen, features), best
+                self._plane_logits(seen, features), self.verdict.completeness(best)[:, None]
             )
         return outputs | self.verdict(
             best, outputs.get("plane_probabilities"), self.clarity(seen.canvas), protocol=protocol
         )
 
-    def completeness(self, confidence: tf.Tensor) -> tf.Tensor:
-        """How nearly each frame shows the structures that the model's own protocol asks for."""
-        return self.verdict.completeness(confidence, 0 if self.finds_skull else DEFAULT_PASS_MARK)
-
-    def plane_probabilities(self, logits: tf.Tensor, confidence: tf.Tensor) -> tf.Tensor:
-        favour = self.completeness(confidence)[:, None] * np.log(self.settings.standard_odds)
+    def plane_probabilities(self, logits: tf.Tensor, share_of_odds: tf.Tensor | float = 1.0) -> tf.Tensor:
+        favour = share_of_odds * np.log(self.settings.standard_odds)
         return tf.nn.softmax(logits + favour * tf.one_hot(STANDARD_PLANE, len(PLANES)))
 
     def _plane_logits(self, seen: NetworkInput, features: Features) -> tf.Tensor:
