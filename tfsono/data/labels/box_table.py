@@ -1,5 +1,6 @@
 """A CSV with one row for each box. A row with no box makes its frame a negative."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from tfsono.data.labels.fields import find_name, is_blank, parse_numbers
@@ -48,7 +49,7 @@ def read_box_table(reading: Reading, path: Path) -> BoxLabels:
     return BoxLabels(list(entries.values()))
 
 
-def has_box_columns(header: dict[str, str]) -> bool:
+def has_box_columns(header: Mapping[str, str]) -> bool:
     places = (name for choices in _LAYOUTS.values() for names in choices[:2] for name in names)
     return bool(find_name(header, places))
 

@@ -58,8 +58,8 @@ class RegionDetector(Detector):
         inputs = self.feature_inputs(self.view_size)
         fine, coarse, context = inputs
         width = self.settings.neck_width
-        if not width:
-            return keras.Model(inputs, [keras.layers.Identity()(coarse) for _ in range(2)], name="neck")
+        if not width:  # Keras 3.13 refuses an input that is not used
+            return keras.Model([coarse], [keras.layers.Identity()(coarse) for _ in range(2)], name="neck")
         x = conv_block(coarse, context.shape[-1], 1, "lateral_coarse") + upsampled_like(context, coarse)
         x = conv_block(x, width, 3, "merge_coarse")
         x = conv_block(fine, width, 1, "lateral_fine") + upsampled_like(x, fine)
@@ -82,7 +82,8 @@ class RegionDetector(Detector):
         return keras.Model(pooled, [scores, offsets], name="box_head")
 
     def maps(self, features: Features, training: bool = False) -> list[tf.Tensor]:
-        return self.neck([features.fine, features.coarse, features.context], training=training)
+        every = [features.fine, features.coarse, features.context]
+        return self.neck(every if self.settings.neck_width else [features.coarse], training=training)
 
     def given_regions(self, proposals: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
         """A caller's proposals, padded to the fixed count, and 1 for each that is real."""

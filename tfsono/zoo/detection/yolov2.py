@@ -81,12 +81,14 @@ class YOLOv2Detector(Detector):
             conv(count * 4, 1, kernel_initializer=small, name="offsets")(x),
             conv(count * len(self.classes), 1, kernel_initializer=small, name="classes")(x),
         ]
-        return keras.Model(inputs, outputs, name="head")
+        # Keras 3.13 refuses an input that is not used.
+        return keras.Model(inputs if settings.use_overview else inputs[:2], outputs, name="head")
 
     def _grid(self, features: Features, training: bool) -> _Grid:
         _, rows, columns, _ = keras.ops.shape(features.coarse)
         context = tf.repeat(tf.repeat(features.context, 2, axis=1), 2, axis=2)[:, :rows, :columns]
-        outputs = self.head([features.fine, features.coarse, context], training=training)
+        maps = [features.fine, features.coarse, *[context] * self.settings.use_overview]
+        outputs = self.head(maps, training=training)
         count = len(self.settings.anchors)
         objectness, offsets, classes = (
             tf.reshape(x, [-1, rows * columns, count, x.shape[-1] // count]) for x in outputs
