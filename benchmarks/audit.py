@@ -3,7 +3,7 @@
 python benchmarks/audit.py                                     speed, against a rough stage in scikit-image
 python benchmarks/audit.py generated SPLIT [SETTINGS...]       generated stills
 python benchmarks/audit.py stand-in DATA SPLIT [SETTINGS...]   the CSP of DATA, ../shared/data/fetal_planes
-python benchmarks/audit.py clips SPLIT [MODEL]                 false episodes, and what redaction misses
+python benchmarks/audit.py clips SPLIT                         false episodes, and what redaction misses
 
 SPLIT is val or test. SETTINGS is `default`, `none`, or the names of those that are on, joined by +.
 """
@@ -33,7 +33,7 @@ from tfsono.zoo.audit.points import PointSet, on_canvas
 
 SWITCHES = ("tune_classifiers", *ADDITIONS)
 SEEDS = {"train": range(400), "val": range(2000, 2300), "test": range(1000, 1300)}
-CLIPS, CLIP_FRAMES, EPISODE_FRAMES = 20, 200, 12
+CLIPS, CLIP_FRAMES, EPISODE_FRAMES = 12, 200, 12
 
 
 def plain_rough_stage(frame: np.ndarray) -> list[np.ndarray]:
@@ -129,12 +129,13 @@ def stand_in(folder: str, split: str, *settings: str) -> None:
         report(some, fitted(some, train_examples, patients_of(train)), examples, patients_of(measured))
 
 
-def clips(split: str, model_file: str | None = None) -> None:
+def clips(split: str) -> None:
     """Without tracking, each unbroken run of positive verdicts would be an episode."""
-    assessor = AuditAssessor(model_file or fitted("default", generated_stills("train")))
+    assessor = AuditAssessor(fitted("default", generated_stills("train")))
     counts: Counter[str] = Counter()
+    hidden = []
     for seed in SEEDS[split][:CLIPS]:
-        scans = list(thigh_clip(seed, CLIP_FRAMES, episodes=4, episode_frames=EPISODE_FRAMES))
+        scans = list(thigh_clip(seed, CLIP_FRAMES, episodes=6, episode_frames=EPISODE_FRAMES))
         present = [
             result.present for result in assess_source(np.stack([scan.image for scan in scans]), assessor)
         ]
@@ -148,7 +149,6 @@ def clips(split: str, model_file: str | None = None) -> None:
             counts[f"false episodes, {name}"] += sum(not some for some in met)
             counts[f"true episodes found, {name}"] += len(set().union(*met))
         for scan, copy in zip(scans, redacted_frames(log), strict=True):
-            kept = copy.pixels == scan.image
             if len(scan.boxes):
                 x0, y0, x1, y1 = scan.boxes[0].round().astype(int)
                 counts["positive frames"] += 1
@@ -157,8 +157,9 @@ def clips(split: str, model_file: str | None = None) -> None:
                 )
             else:
                 counts["negative frames"] += 1
-                counts["negative frames with over 2% covered"] += kept.mean() < 0.98
+                hidden.append((copy.pixels != scan.image)[scan.image > 0].mean())
     print(*(f"{name}: {count}" for name, count in counts.items()), sep="\n")
+    print(f"share of the scan covered in negative frames: {np.mean(hidden):.3f}")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from tfsono.files import sha256
 
 CAUTION = "An episode is a reason to look, not proof. The audit reports presence and place, never sex."
 VERDICTS = {True: "present", False: "absent"}
-DOUBT_SHARE = 0.7  # of the threshold; a point that scores more is redacted
+DOUBT_SHARE = 0.7  # of the threshold; a frame's best point is redacted from here up
 _EPISODE_COLUMNS = ("first_frame", "last_frame", "start_s", "end_s", "duration_s", "peak_confidence")
 
 
@@ -35,7 +35,7 @@ class AuditResult(FrameResult):
         confidence: 0 to 1; the region is present above the model's `threshold`.
         cover: the xyxy box around `point` that hides the region; None if it is absent.
         sightings: such a box for every place that may show the region, the likeliest first. Redaction errs
-            on the safe side, so these include places that score somewhat under the threshold.
+            on the safe side, so an absent frame has one too if its confidence is near the threshold.
     """
 
     def __init__(self, view: View, model: Any, identity: str, outputs: Mapping[str, np.ndarray]) -> None:
@@ -46,7 +46,10 @@ class AuditResult(FrameResult):
         self.cover: list[float] | None = None
         reach_px = model.cover_share * max(view.pixels.shape)
         scores = outputs["scores"]
-        likely = np.argsort(-scores)[: np.count_nonzero(scores > DOUBT_SHARE * model.threshold)]
+        count = np.count_nonzero(scores > model.threshold) or int(
+            scores.max() > DOUBT_SHARE * model.threshold
+        )
+        likely = np.argsort(-scores)[:count]
         places = _spaced(outputs["points"][likely].astype(float) + view.origin, reach_px / 4)
         self.sightings = [np.concatenate([place - reach_px, place + reach_px]) for place in places]
         if self.present:
