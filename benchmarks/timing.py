@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import resource
 import statistics
 import subprocess
@@ -14,16 +15,33 @@ from pathlib import Path
 import numpy as np
 
 HERE = Path(__file__).parent
-PEER_PYTHON = HERE.parent / ".venv-peers/bin/python"
+PEER_PYTHON = Path(os.environ.get("TFSONO_PEER_PYTHON", HERE.parent / ".venv-peers/bin/python"))
 PEERS = {"transthalamic_frcnn": "vgg16", "transthalamic_yolov2": "mobilenet"}
+
+
+# No telemetry, no update checks and no downloads.
+_PEER_SETTINGS = {
+    "OPENVINO_TELEMETRY_OPTOUT": "1",
+    "CI": "true",
+    "YOLO_OFFLINE": "1",
+    "YOLO_AUTOINSTALL": "0",
+}
+
+
+def run_peer(script: str, *arguments: object) -> str:
+    """What a script of `peers/` prints, run in the peers' environment."""
+    if not PEER_PYTHON.exists():
+        raise SystemExit(f"{PEER_PYTHON} is missing: run `make peers`, or set TFSONO_PEER_PYTHON")
+    command = [PEER_PYTHON, HERE / "peers" / script, *map(str, arguments)]
+    environment = os.environ | _PEER_SETTINGS | {"PYTHONPATH": str(HERE)}
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=environment).stdout
 
 
 def peer_times(frame: np.ndarray, *options: str) -> dict[str, dict[str, float]]:
     """What `peers.py` measures on an RGB frame: milliseconds by precision and name."""
     with tempfile.TemporaryDirectory() as scratch:
         np.save(path := Path(scratch, "frame.npy"), frame)
-        command = [PEER_PYTHON, HERE / "peers.py", path, *options]
-        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        return json.loads(run_peer("torchvision_detectors.py", path, *options))
 
 
 def median_ms(work: Callable[[], object], seconds: float = 2.0, least: int = 3) -> float:

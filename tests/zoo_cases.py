@@ -93,7 +93,11 @@ CASES = {
     "skull_unet": Case(_UNET, head_masks),
     "unet": Case(_UNET, head_masks),
     "patch_classifier": Case({"width": 4}, slice_grades, liver_frames),
-    "liver_quality": Case({**_UNET, "patch_width": 4, "min_share": 0.0}, slice_grades, liver_frames),
+    "liver_quality": Case(
+        {**_UNET, "patch_width": 4, "min_share": 0.0, "ghost_weight": 1.0, "checks_view": True},
+        slice_grades,
+        liver_frames,
+    ),
     "faster_rcnn": Case({**_REGIONS, "anchors": _ANCHORS, "proposal_width": 16}, box_targets),
     "fast_rcnn": Case(
         _REGIONS, box_targets, more_inputs=lambda model, images: {"proposals": model.propose(images)}

@@ -5,7 +5,15 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from tfsono.evaluation.overlap import dice, dice_summary
-from tfsono.evaluation.roc import auc, cross_validated_answers, rates, roc_figures, youden_cutoff
+from tfsono.evaluation.roc import (
+    auc,
+    confusion,
+    cross_validated_answers,
+    rates,
+    roc_curve,
+    roc_figures,
+    youden_cutoff,
+)
 
 
 @st.composite
@@ -21,7 +29,10 @@ def test_roc_figures_match_scikit_learn(case):
     pairs = np.sign(scores[truth, None] - scores[~truth])
     assert auc(truth, scores) == pytest.approx((pairs.mean() + 1) / 2)
     false_rates, true_rates, _ = metrics.roc_curve(truth, scores, drop_intermediate=False)
+    np.testing.assert_allclose(list(roc_curve(truth, scores).values()), [false_rates, true_rates], atol=1e-12)
     answers = scores > youden_cutoff(truth, scores)
+    counts = [list(row.values()) for row in confusion(truth, answers).values()]
+    assert counts == metrics.confusion_matrix(truth, answers).tolist()
     found = rates(truth, answers)
     assert found["sensitivity"] + found["specificity"] - 1 == pytest.approx(
         (true_rates - false_rates)[1:-1].max()

@@ -2,12 +2,15 @@ import cv2
 import keras
 import numpy as np
 import pytest
+import scipy.signal
 import tensorflow as tf
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tfsono.data import abdomen_phantom
-from tfsono.layers import FindBody, LocalContrast, SliceVerdict
+from tfsono.data.synthetic.motion import mixed_lines, shifted_lines
+from tfsono.layers import FindBody, GhostScore, LocalContrast, SliceVerdict
 from tfsono.layers.image import windows
+from tfsono.layers.liver.ghosts import REACH_PX, autocorrelation, shifted_products
 from tfsono.zoo.liver.patch_classifier import PatchClassifier, patch_shares
 
 RNG = np.random.default_rng(0)
@@ -51,6 +54,42 @@ def test_patch_shares_match_a_plain_count():
     region = (RNG.random((2, 45, 50)) < 0.8).astype(np.float32)
     expected = sliding_window_view(region, (32, 32), (1, 2))[:, ::4, ::4].mean((3, 4))
     np.testing.assert_allclose(patch_shares(region), expected, atol=1e-5)
+
+
+def test_shifted_products_match_numpy_s_correlation():
+    inner, outer = RNG.normal(size=(6, 3)), RNG.normal(size=(14, 3))
+    by_shift = sum(np.correlate(outer[:, column], inner[:, column], "full") for column in range(3))
+    found = shifted_products(tf.constant(inner[None]), tf.constant(outer[None]))[0]
+    np.testing.assert_allclose(found, by_shift[9:] + by_shift[9::-1])
+
+
+def test_the_autocorrelation_matches_scipy_s():
+    plane = RNG.normal(size=(9, 12)).astype(np.float32)
+    expected = scipy.signal.correlate2d(plane, plane)[8:12, 8:15]
+    np.testing.assert_allclose(autocorrelation(tf.constant(plane[None]), 3)[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_the_ghost_score_rises_with_copies_that_involve_the_liver(axis):
+    phantom = abdomen_phantom()
+    ghosted = mixed_lines([phantom.image], [1 + 0.5 * np.cos(2 * np.pi * np.arange(256) / 7)], axis)
+    other_ghosts = 0.25 * np.roll(phantom.image * ~phantom.liver, 37, axis)
+    is_air = cv2.blur(phantom.image, (5, 5)) < 30
+    slices = [
+        phantom.image,
+        np.where(is_air, other_ghosts, phantom.image),
+        ghosted,
+        ghosted / 500,
+        0 * ghosted,
+    ]
+    slices.append(shifted_lines(phantom.image, np.outer(np.arange(256) > 128, (7, -9)), axis))
+    region = cv2.erode(np.float32(phantom.liver), np.ones((5, 5)))
+    surroundings = np.pad(slices, [(0, 0), (REACH_PX,) * 2, (REACH_PX,) * 2])
+    clean, in_air, in_liver, dimmer, blank, jumped = GhostScore()(
+        np.stack([region] * 6), surroundings
+    ).numpy()
+    assert max(clean, in_air) < 7 and min(in_liver, jumped) > 12 and blank == 0
+    assert dimmer == pytest.approx(in_liver, rel=1e-3)
 
 
 def test_verdicts_by_hand():

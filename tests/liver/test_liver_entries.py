@@ -3,16 +3,17 @@ import json
 import nibabel
 import numpy as np
 import pytest
+import skimage.data
 from PIL import Image
 
 import tfsono
 from tests.scans import writers
 from tfsono import cli
 from tfsono.assess.models import model_for
-from tfsono.data import abdomen_phantom, simulate_motion
+from tfsono.data import abdomen_phantom, head_phantom, simulate_motion
 from tfsono.data.labels.slices import read_slices
-from tfsono.data.synthetic.motion import HELD_OUT_KIND
-from tfsono.data.synthetic.mr_appearance import OUTSIDE_ARTEFACTS, spoil_outside
+from tfsono.data.synthetic.motion import HELD_OUT_KIND, mixed_lines
+from tfsono.data.synthetic.mr_appearance import DEGRADATIONS, OUTSIDE_ARTEFACTS, degrade, spoil_outside
 from tfsono.errors import InputError
 from tfsono.evaluation import slice_quality
 from tfsono.evaluation.overlap import dice
@@ -71,6 +72,41 @@ def test_the_repeat_share_can_be_changed(series):
         tfsono.assess.liver(series, repeat_share=25)
 
 
+def test_a_ruined_series_is_not_hidden_by_clean_ones(tmp_path):
+    for name in "abcd":
+        save_volume(tmp_path / f"{name}.nii", [PHANTOM.image])
+    ruined, air = (
+        save_volume(tmp_path / "e.nii", [moved(6)]),
+        save_volume(tmp_path / "f.nii", np.ones((1, 40, 40))),
+    )
+    results = tfsono.assess.liver(tmp_path)
+    (examination,) = results.to_dict()["examinations"]
+    assert examination["repeat"] is True and examination["non_diagnostic_share"] == pytest.approx(0.2)
+    assert (examination["series_to_repeat"], examination["series_not_assessable"]) == (
+        [str(ruined)],
+        [str(air)],
+    )
+    assert f"Repeat 1 of 6 series: {ruined}. Cannot be judged: {air}." in repr(results)
+
+
+def test_pictures_that_are_no_axial_mr_are_not_assessable(model):
+    pictures = [head_phantom(40).image, skimage.data.camera(), skimage.data.coffee(), np.rot90(PHANTOM.image)]
+    outputs = model.predict(pictures)
+    assert (outputs["verdict"] == 2).all() and not outputs["liver_pixels"].any()
+    assert "axial MR" in tfsono.assess.liver(pictures[1], model).explanation
+
+
+def test_evaluate_draws_the_roc_curve(tmp_path, capsys):
+    save_volume(tmp_path / "t2.nii", [moved(0), moved(8)])
+    (labels := tmp_path / "grades.csv").write_text("image,slice,label\nt2.nii,0,D\nt2.nii,1,ND\n")
+    command = ["evaluate", "liver_quality", str(labels), "--plot", str(tmp_path / "roc.svg")]
+    assert cli.main([*command, "--json"]) == 0
+    figures = json.loads(capsys.readouterr().out)["labelled slices"]
+    assert figures["roc_curve"] == {"false_positive_rate": [0, 0, 1], "sensitivity": [0, 1, 1]}
+    assert "AUC 1.000" in (tmp_path / "roc.svg").read_text()
+    assert cli.main(command) != 0 and "roc.svg" in capsys.readouterr().err
+
+
 def test_a_series_with_no_liver_gets_no_advice(tmp_path):
     results = tfsono.assess.liver(save_volume(tmp_path / "air.nii", np.ones((2, 40, 40))))
     assert results.to_dict()["scans"][0]["repeat"] is None
@@ -121,12 +157,15 @@ def test_only_motion_in_the_liver_moves_a_real_verdict(model, real_data):
     rng = np.random.default_rng(0)
     harmless = [pixels, pixels * 1e-3, pixels * 40 + 100, np.pad(pixels, ((0, 60), (30, 0)))]
     harmless += [spoil_outside(pixels, liver, spacing_mm, name, rng) for name in OUTSIDE_ARTEFACTS]
+    harmless += [degrade(pixels, pixels[liver].mean(), name, rng) for name in DEGRADATIONS]
     outputs = model.predict({"images": harmless, "spacing_mm": spacing_mm})
     assert not outputs["verdict"].any()
     assert dice([outputs["mask"][0]], [liver]) > 0.92
     slices = [moved(strength_mm, 0, pixels, spacing_mm) for strength_mm in (0, 2, 6)]
     outputs = model.predict({"images": slices, "spacing_mm": spacing_mm})
     assert (np.diff(outputs["nd_share"]) > 0).all() and outputs["verdict"][[0, 2]].tolist() == [0, 1]
+    ghosted = [mixed_lines([pixels], [1 + 0.7 * np.cos(np.arange(256) * np.pi / 4)], axis) for axis in (0, 1)]
+    assert model.predict({"images": ghosted, "spacing_mm": spacing_mm})["verdict"].tolist() == [1, 1]
 
 
 def test_a_user_s_grades_train_it_and_refit_the_cutoff(model, tmp_path):

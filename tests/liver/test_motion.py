@@ -4,8 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfsono.data import abdomen_phantom
-from tfsono.data.synthetic.motion import HELD_OUT_KIND, KINDS, TRAINING_KINDS, shifted_lines, simulate_motion
-from tfsono.data.synthetic.mr_appearance import OUTSIDE_ARTEFACTS, spoil_outside
+from tfsono.data.synthetic.motion import (
+    HELD_OUT_KIND,
+    KINDS,
+    TRAINING_KINDS,
+    mixed_lines,
+    shifted_lines,
+    simulate_motion,
+)
+from tfsono.data.synthetic.mr_appearance import OUTSIDE_ARTEFACTS, degrade, spoil_outside
 from tfsono.errors import InputError
 
 PHANTOM = abdomen_phantom(size=96)
@@ -13,6 +20,7 @@ PHANTOM = abdomen_phantom(size=96)
 
 def moved(kind, strength_mm, seed=0, pixels=PHANTOM.image, **options):
     rng = np.random.default_rng(seed)
+    options.setdefault("neighbours", (0.5 * pixels, 1.2 * pixels))
     return simulate_motion(pixels, PHANTOM.spacing_mm, kind, strength_mm, rng, **options)
 
 
@@ -39,6 +47,33 @@ def test_a_shift_of_every_other_line_lays_ghosts_half_a_field_away():
     np.testing.assert_allclose(
         shifted_lines(point, np.tile([[0, 0], [0, 3]], (8, 1)), 0), expected, atol=1e-5
     )
+
+
+def test_lines_that_swell_and_fade_lay_a_ghost_on_either_side():
+    point = np.zeros((16, 24), np.float32)
+    point[2, 5] = 1
+    expected = point + 0.35 * (np.roll(point, 6, 1) + np.roll(point, -6, 1))
+    gains = 1 + 0.7 * np.cos(2 * np.pi * np.arange(24) / 4)
+    np.testing.assert_allclose(mixed_lines([point], [gains], 1), expected, atol=1e-5)
+
+
+def test_through_plane_motion_brings_in_the_neighbours():
+    marked = PHANTOM.image.copy()
+    marked[48, 30] += 1e5
+    assert moved("through-plane", 4, neighbours=(marked, marked))[48, 30] > 1e4
+    np.testing.assert_allclose(
+        moved("through-plane", 4, neighbours=(PHANTOM.image,) * 2), PHANTOM.image, atol=0.01
+    )
+    with pytest.raises(InputError, match="neighbours"):
+        moved("through-plane", 4, neighbours=None)
+
+
+@given(st.integers(0, 99))
+def test_a_coarse_matrix_keeps_coarse_detail_and_drops_the_finest(seed):
+    wave = np.cos(np.pi * (np.arange(64) + 0.5) / 64 * np.array([[8], [60]]))
+    coarse, fine = (np.outer(one, one).astype(np.float32) for one in wave)
+    found = degrade(3 + coarse + fine, 0.0, "coarse matrix", np.random.default_rng(seed))
+    np.testing.assert_allclose(found, 3 + coarse, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", KINDS)

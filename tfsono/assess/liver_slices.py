@@ -1,5 +1,6 @@
 """Is the liver in this MR slice fit to read, and should the series be repeated?"""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from tfsono.assess.drawing import COLOURS, Canvas
 from tfsono.assess.models import model_for
 from tfsono.assess.result import FrameResult
 from tfsono.assess.scale import stated_spacing
-from tfsono.assess.summary import ScanSummary, Tally
+from tfsono.assess.summary import Tally
 from tfsono.assess.text import counted
 from tfsono.assess.view import View
 from tfsono.data.readers import Source
@@ -23,6 +24,7 @@ from tfsono.errors import InputError
 
 DIAGNOSTIC, NON_DIAGNOSTIC, NOT_ASSESSABLE = SLICE_VERDICTS
 _OUTLINE_COLOUR, _ARTEFACT_COLOUR = COLOURS[1], COLOURS[4]
+_MAX_NAMED_SERIES = 10  # in a sentence; summary.json names all
 
 
 class LiverResult(FrameResult):
@@ -37,6 +39,7 @@ class LiverResult(FrameResult):
         super().__init__(view, identity)
         self._verdict = SLICE_VERDICTS[outputs["verdict"]]
         self._cutoff = model.cutoff
+        self._is_axial = outputs.get("axial_probability", 1.0) >= 0.5
         self.nd_share = None if self._verdict == NOT_ASSESSABLE else round(float(outputs["nd_share"]), 4)
         self.liver_pixels = int(outputs["liver_pixels"])
         # Packed, since a folder of series holds thousands of slices.
@@ -79,6 +82,8 @@ class LiverResult(FrameResult):
 
     @property
     def explanation(self) -> str:
+        if not self._is_axial:
+            return "No liver found: this does not look like an axial MR slice of the upper abdomen."
         if self.nd_share is None:
             return "Too little liver to judge." if self.liver_pixels else "No liver found."
         return f"Artefacts in {self.nd_share:.0%} of the liver's patches; the cut-off is {self._cutoff:.0%}."
@@ -122,27 +127,59 @@ class LiverAssessor(Assessor[LiverResult]):
             for row, view in enumerate(views)
         ]
 
+    def _is_to_repeat(self, verdicts: Counter[str]) -> bool | None:
+        share = _non_diagnostic_share(verdicts)
+        return None if share is None else share > self.repeat_share
+
     def conclusions(self, tally: Tally) -> dict[str, Any]:
-        assessable = tally.frames - tally.verdicts[NOT_ASSESSABLE]
-        share = tally.verdicts[NON_DIAGNOSTIC] / assessable if assessable else None
-        return {
-            "assessable_slices": assessable,
-            "non_diagnostic_share": share,
+        """Each series is judged alone: an average would let clean series hide a ruined one."""
+        series = tally.series or {tally.name: tally.verdicts}
+        advice = {name: self._is_to_repeat(verdicts) for name, verdicts in series.items()}
+        judged = [repeat for repeat in advice.values() if repeat is not None]
+        found = {
+            "assessable_slices": tally.frames - tally.verdicts[NOT_ASSESSABLE],
+            "non_diagnostic_share": _non_diagnostic_share(tally.verdicts),
             "repeat_share": self.repeat_share,
-            "repeat": None if share is None else share > self.repeat_share,
+            "repeat": any(judged) if judged else None,
         }
+        if tally.series:
+            found["series_to_repeat"] = [name for name, repeat in advice.items() if repeat]
+            found["series_not_assessable"] = [name for name, repeat in advice.items() if repeat is None]
+        return found
 
     def conclude(self, tally: Tally) -> str:
         found = self.conclusions(tally)
         if found["repeat"] is None:
             return f"Cannot be judged: too little liver in {counted(tally.frames, 'slice')}."
-        advice = "repeat the series" if found["repeat"] else "no need to repeat"
-        advice = advice.capitalize() if isinstance(tally, ScanSummary) else f"Taken as one series, {advice}"
+        if len(tally.series) > 1:
+            return _advice_by_series(
+                len(tally.series), found["series_to_repeat"], found["series_not_assessable"]
+            )
         return (
-            f"{advice}. Non-diagnostic: {tally.verdicts[NON_DIAGNOSTIC]:,} of "
+            f"{'Repeat the series' if found['repeat'] else 'No need to repeat'}. "
+            f"Non-diagnostic: {tally.verdicts[NON_DIAGNOSTIC]:,} of "
             f"{counted(found['assessable_slices'], 'assessable slice')} "
             f"({found['non_diagnostic_share']:.0%}; the limit is {self.repeat_share:.0%})."
         )
+
+
+def _non_diagnostic_share(verdicts: Counter[str]) -> float | None:
+    assessable = verdicts.total() - verdicts[NOT_ASSESSABLE]
+    return verdicts[NON_DIAGNOSTIC] / assessable if assessable else None
+
+
+def _advice_by_series(count: int, to_repeat: Sequence[str], not_assessable: Sequence[str]) -> str:
+    if to_repeat:
+        advice = f"Repeat {len(to_repeat):,} of {count:,} series: {_listed(to_repeat)}."
+    else:
+        judged = count - len(not_assessable)
+        advice = f"No need to repeat {f'{judged:,}' if not_assessable else 'any'} of the {count:,} series."
+    return advice + (f" Cannot be judged: {_listed(not_assessable)}." if not_assessable else "")
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = len(names) - _MAX_NAMED_SERIES
+    return ", ".join(names[:_MAX_NAMED_SERIES]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def liver(
@@ -158,7 +195,7 @@ def liver(
 
     Args:
         source: a folder of DICOM slices, a NIfTI file, a picture, an array, or a list of these.
-        model: an entry's name, a `.keras` file, or a loaded model.
+        model: an entry's name, a `.keras` file, a LiteRT export, or a loaded model.
         repeat_share: a series is to be repeated if more than this share of its assessable slices is
             non-diagnostic.
         pixel_size_mm: in place of the file's own. With neither, the body is taken to be of typical size.

@@ -52,6 +52,8 @@ class Tally:
     passed_frames: int = 0
     best: BestFrame | None = None
     best_by_verdict: dict[str, BestFrame] = field(default_factory=dict)
+    # Of an examination: the verdicts of each clip or volume by its name, and of stills by their folder's.
+    series: dict[str, Counter[str]] = field(default_factory=dict)
 
     @property
     def frames(self) -> int:
@@ -163,6 +165,8 @@ def examinations(scans: Iterable[ScanSummary]) -> Iterator[Tally]:
                 studies += scan._study is not None
                 tally = Tally(f"study {studies} in {scan.folder}" if scan._study else scan.folder)
             tally.verdicts.update(scan.verdicts)
+            series = scan.folder if scan.kind == "still" else scan.name
+            tally.series.setdefault(series, Counter()).update(scan.verdicts)
             tally.passed_frames += scan.passed_frames
             for frame in filter(None, (scan.best, *scan.best_by_verdict.values())):
                 tally._consider(frame)

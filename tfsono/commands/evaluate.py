@@ -13,8 +13,10 @@ from tfsono.assess.text import table
 from tfsono.commands.startup import start_tensorflow_quietly
 from tfsono.commands.train import check_model_target
 from tfsono.errors import InputError, printable
-from tfsono.files import atomic_path
+from tfsono.files import atomic_path, check_writable
 from tfsono.registry import ARCHITECTURES, architecture_of
+
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def add_parser(commands: Any) -> None:
@@ -29,6 +31,9 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--refit", type=Path, metavar="FILE", help="fit the thresholds to these labels, and save the model"
     )
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="for liver quality: draw the ROC curve and confusion matrix"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
     parser.add_argument("--json", action="store_true", help="print the figures as one line of JSON")
     parser.set_defaults(run=run)
@@ -39,10 +44,16 @@ def run(args: argparse.Namespace) -> int:
 
     if args.refit:
         check_model_target(args.refit, args.overwrite)
-    elif args.overwrite:
-        raise InputError("--overwrite is for the file of --refit")
+    elif args.overwrite and not args.plot:
+        raise InputError("--overwrite is for the file of --refit or --plot")
+    if args.plot:
+        if args.plot.suffix.lower() not in _PLOT_SUFFIXES:
+            raise InputError(f"{args.plot}: the name must end in {', '.join(_PLOT_SUFFIXES)}")
+        check_writable(args.plot, args.overwrite)
     start_tensorflow_quietly()
     model = tfsono.zoo.load(args.model)
+    if args.plot and model.task != "slice_quality":
+        raise InputError(f"--plot draws a liver quality model's ROC curve, and {args.model} has none")
     evaluation = pkgutil.resolve_name(ARCHITECTURES[architecture_of(model)].evaluation)
     split = required_split(args.split, args.labels) if args.split else "val" if args.refit else "test"
     figures = {"model": model.identity}
@@ -58,6 +69,11 @@ def run(args: argparse.Namespace) -> int:
         }
     figures = _plain(figures | evaluation.evaluate(model, args.labels, split))
     print(json.dumps(figures) if args.json else "\n".join(_lines(figures)))
+    if args.plot:
+        from tfsono.report.roc_plot import draw_roc
+
+        with atomic_path(args.plot, args.overwrite) as draft:
+            draw_roc(figures, draft)
     return 0
 
 
@@ -94,6 +110,8 @@ def _lines(figures: dict[str, Any], indent: str = "") -> Iterator[str]:
             yield indent + line
         return
     for key, value in figures.items():
+        if key == "roc_curve":  # too long to read; --json and --plot give it
+            continue
         if isinstance(value, dict):
             yield printable(f"{indent}{key}:")
             yield from _lines(value, indent + "  ")

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from tfsono.anatomy import SLICE_LABELS
 from tfsono.evaluation.agreement import agreement
 from tfsono.evaluation.intervals import bootstrap_interval
 
@@ -28,6 +29,26 @@ def youden_cutoff(truth: np.ndarray, scores: np.ndarray) -> float:
     youden = passed[0] * truth.sum() - passed[1] * (~truth).sum()  # in whole numbers, so that ties are exact
     best = np.argmax(np.where(youden == youden.max(), np.diff(levels), 0))
     return float(levels[best : best + 2].mean())
+
+
+def roc_curve(truth: np.ndarray, scores: np.ndarray) -> dict[str, np.ndarray]:
+    """The rates for `score > cutoff`, as the cut-off falls from the highest score to below the lowest."""
+    cutoffs = np.append(np.unique(scores)[::-1], -np.inf)
+    return {
+        name: 1 - np.searchsorted(np.sort(scores[side]), cutoffs, "right") / side.sum()
+        for name, side in (("false_positive_rate", ~truth), ("sensitivity", truth))
+    }
+
+
+def confusion(truth: np.ndarray, answers: np.ndarray) -> dict[str, dict[str, int]]:
+    """The number of slices with each label, by their verdict."""
+    return {
+        label: {
+            verdict: int(np.sum((truth == row) & (answers == column)))
+            for column, verdict in enumerate(SLICE_LABELS)
+        }
+        for row, label in enumerate(SLICE_LABELS)
+    }
 
 
 def rates(truth: np.ndarray, answers: np.ndarray) -> dict[str, float]:
@@ -58,7 +79,7 @@ def cross_validated_answers(
 def roc_figures(
     truth: np.ndarray, scores: np.ndarray, patients: Sequence[Hashable], cutoff: float
 ) -> dict[str, object]:
-    """AUC with a 95% interval by patient, and the rates at three cut-offs."""
+    """AUC with a 95% interval by patient, the rates at three cut-offs, and the counts at the first."""
     area = bootstrap_interval(lambda rows: auc(truth[rows], scores[rows]), patients)
     best = youden_cutoff(truth, scores)
     table = {"the model's": {"cutoff": cutoff, **rates(truth, scores > cutoff)}}
@@ -73,4 +94,6 @@ def roc_figures(
         "auc": area.value,
         "auc_interval": [area.low, area.high],
         "cutoffs": table,
+        "confusion": confusion(truth, scores > cutoff),
+        **({"roc_curve": roc_curve(truth, scores)} if truth.any() and not truth.all() else {}),
     }

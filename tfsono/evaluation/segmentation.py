@@ -41,5 +41,5 @@ def liver_dice(model: UNet, slices: Sequence[LabelledSlice]) -> dict[str, Any]:
         found = model.predict([one.pixels for one in trial])["mask"]
         return dice_summary(found, [one.mask for one in trial], [one.image for one in trial])  # type: ignore[misc]
 
-    corrupted = liver_trials.moved(slices, [HELD_OUT_KIND], liver_trials.NON_DIAGNOSTIC_MM)
+    corrupted = liver_trials.moved(slices, [HELD_OUT_KIND])
     return {"dice a volume": {"as scanned": summary(slices), "simulated motion": summary(corrupted)}}

@@ -31,6 +31,7 @@ from .image.diffusion import AnisotropicDiffusion as AnisotropicDiffusion
 from .image.local_contrast import LocalContrast as LocalContrast
 from .image.sampling import Thumbnail as Thumbnail
 from .liver.body import FindBody as FindBody
+from .liver.ghosts import GhostScore as GhostScore
 from .liver.slice_verdict import SliceVerdict as SliceVerdict
 from .planes.novelty import DecoyLikeness as DecoyLikeness
 from .planes.novelty import Novelty as Novelty

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from tfsono.data.labels.slices import LabelledSlice, read_slices
 from tfsono.errors import InputError
-from tfsono.evaluation.slice_quality import fit_cutoff
+from tfsono.evaluation.slice_quality import fit_cutoff, graded_auc
 from tfsono.training.liver_streams import crop_stream, slice_stream
+from tfsono.training.liver_view import fit_view_check
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
 from tfsono.training.segmenters import train_unet
@@ -17,6 +18,8 @@ from tfsono.zoo.segmentation.unet import UNet
 
 _UNET_STEPS = 2600
 _PATCH_STEPS = 9000
+_GHOST_WEIGHT = 2.0
+_MIN_PATCHES = 20  # fewer overlap so far that they are one opinion
 _TRAINING_MIN_SHARE = 0.6  # a patch that is 80% liver may show no more than this once the rim is blanked
 
 
@@ -40,12 +43,22 @@ def liver_patch_classifier(job: Job) -> PatchClassifier:
 def liver_quality(job: Job) -> LiverQuality:
     """Trains a patch classifier as above, joins it to the U-Net, and fits the cut-off on the val patients.
 
-    `--unet` and `--patch-classifier` give trained parts to join.
+    `--unet` and `--patch-classifier` give trained parts to join. The check for axial MR is fitted on the
+    training slices; if they have labels and the U-Net is the shipped one, the shipped check is kept.
     """
     train, val = job.train_and_val(read_slices)
     if any(one.label for one in train) and len({one.label for one in val} - {None}) < 2:
         raise InputError(f"{job.val or job.labels}: the cut-off needs val slices of both labels")
-    model = LiverQuality.joining(_segmenter(job), _given_patches(job) or _train_patches(job, train))
+    parts = _segmenter(job), _given_patches(job) or _train_patches(job, train)
+    model = LiverQuality.joining(
+        *parts, ghost_weight=_GHOST_WEIGHT, checks_view=True, min_patches=_MIN_PATCHES
+    )
+    if job.unet or not any(one.label for one in train):
+        fit_view_check(model, train, job.seed)
+    else:
+        model.view_check.set_weights(load("liver_quality").view_check.get_weights())
+    if graded_val := [one for one in val if one.label]:  # radiologists may accept ghosts that the score finds
+        model = max(model, model.copy(ghost_weight=0.0), key=lambda one: graded_auc(one, graded_val))
     fit_cutoff(model, val)
     return model
 

@@ -9,10 +9,16 @@ import tensorflow as tf
 
 from tfsono.anatomy import SLICE_LABELS
 from tfsono.data.augment import Augmentation, warp_image
-from tfsono.data.labels.slices import LabelledSlice
+from tfsono.data.labels.slices import LabelledSlice, neighbours
 from tfsono.data.stream import batch_stream
-from tfsono.data.synthetic.motion import TRAINING_KINDS, simulate_motion
-from tfsono.data.synthetic.mr_appearance import OUTSIDE_ARTEFACTS, change_appearance, spoil_outside
+from tfsono.data.synthetic.motion import IN_PLANE_KINDS, simulate_motion
+from tfsono.data.synthetic.mr_appearance import (
+    DEGRADATIONS,
+    OUTSIDE_ARTEFACTS,
+    change_appearance,
+    degrade,
+    spoil_outside,
+)
 from tfsono.errors import InputError
 from tfsono.zoo.liver.liver_quality import PIXEL_MM
 
@@ -26,6 +32,10 @@ _CROP_PX = 64  # 81 patches
 _CROP_DEPTH_MM = 19.0  # a crop's centre lies this far inside the liver
 _DIAGNOSTIC_UP_TO_MM = 0.6
 _NON_DIAGNOSTIC_MM = (2.0, 9.0)
+_FAINTER_KINDS_MM = {"pulsing": (3.0, 9.0), "through-plane": (3.0, 9.0), "jump": (8.0, 30.0)}
+_DEGRADED_SHARE = 0.3
+# Ghosts and jumps leave the faintest marks in a patch, and so take the most learning.
+_KIND_SHARES = {**dict.fromkeys(IN_PLANE_KINDS, 0.08), "pulsing": 0.3, "through-plane": 0.1, "jump": 0.28}
 
 
 def slice_stream(slices: Sequence[LabelledSlice], batch_size: int, seed: int) -> Stream:
@@ -39,7 +49,8 @@ def slice_stream(slices: Sequence[LabelledSlice], batch_size: int, seed: int) ->
         if rng.random() < 0.3:  # fat and iron change the liver's brightness
             pixels *= 1 + np.float32(rng.uniform(-0.45, 0.3)) * cv2.blur(liver, (3, 3))
         if (draw := rng.random()) < 0.3:
-            pixels = _moved(pixels, spacing_mm, _strength_mm(True, rng), rng)
+            strength_mm = _log_uniform(_NON_DIAGNOSTIC_MM, rng)
+            pixels = simulate_motion(pixels, spacing_mm, str(rng.choice(IN_PLANE_KINDS)), strength_mm, rng)
         elif draw < 0.42:
             pixels = spoil_outside(pixels, liver > 0.1, spacing_mm, str(rng.choice(OUTSIDE_ARTEFACTS)), rng)
         level = float(pixels[pixels >= pixels.mean()].mean()) or 1.0
@@ -51,8 +62,9 @@ def slice_stream(slices: Sequence[LabelledSlice], batch_size: int, seed: int) ->
 def crop_stream(slices: Sequence[LabelledSlice], pairs: int, seed: int) -> Stream:
     """Pieces of liver and their class. A batch has `pairs` slices of each class, and two pieces of each.
 
-    Slices with labels are taken as they are. One without is moved by the simulator, once hardly at all and
-    once much, so that the motion is all that sets the classes apart.
+    Slices with labels keep their own motion. One without is moved by the simulator, once hardly at all and
+    once much, so that the motion is all that sets the classes apart. Both classes get the same noise, blur
+    and coarse matrices, which so count as no motion.
     """
     usable = [(one, centres) for one in slices if len(centres := _crop_centres(one))]
     by_class = [[pair for pair in usable if pair[0].label in (label, None)] for label in SLICE_LABELS]
@@ -60,6 +72,7 @@ def crop_stream(slices: Sequence[LabelledSlice], pairs: int, seed: int) -> Strea
         if not members:
             raise InputError(f"no {label} training slice has enough liver for a patch")
     sizes = [np.sqrt([len(centres) for _, centres in members]) for members in by_class]
+    beside = neighbours(slices)
 
     def make_example(_: int, rng: np.random.Generator) -> Any:
         crops, pair_seed = [], rng.integers(2**32)
@@ -69,11 +82,12 @@ def crop_stream(slices: Sequence[LabelledSlice], pairs: int, seed: int) -> Strea
             assert one.mask is not None
             pixels, spacing_mm = one.pixels - one.pixels.min(), one.likely_spacing_mm
             if one.label is None:
-                pixels = _moved(pixels, spacing_mm, _strength_mm(bool(grade), rng), rng)
-            if rng.random() < 0.15:
+                pixels = _moved(pixels, beside[one], spacing_mm, bool(grade), rng)
+            if rng.random() < 0.1:
                 pixels = spoil_outside(pixels, one.mask, spacing_mm, str(rng.choice(OUTSIDE_ARTEFACTS)), rng)
             crops += [
-                _crop(pixels, one.mask, spacing_mm, xy, shared_rng) for xy in shared_rng.choice(centres, 2)
+                _crop(pixels, one.mask, spacing_mm, xy, one.label is None, shared_rng)
+                for xy in shared_rng.choice(centres, 2)
             ]
         return np.array(crops), np.array([0, 0, 1, 1], np.int32)
 
@@ -89,6 +103,7 @@ def _crop(
     liver: np.ndarray,
     spacing_mm: tuple[float, float],
     centre_xy: np.ndarray,
+    may_degrade: bool,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """A piece at about the patches' pixel size, blank beyond the liver."""
@@ -100,7 +115,13 @@ def _crop(
     # The U-Net's outline is a little off, and its rim is blanked.
     region = _cropped(liver.view(np.uint8), linear, shift + rng.normal(0, 1.2, 2), cv2.INTER_NEAREST)
     core = cv2.erode(region, np.ones((rng.choice((1, 3, 5, 5, 7)),) * 2, np.uint8))
-    return change_appearance(crop, float(crop[region > 0].mean()) or 1.0, rng) * core
+    level = float(crop[region > 0].mean()) or 1.0
+    # A radiologist's grade would not hold for a degraded slice.
+    if may_degrade and rng.random() < _DEGRADED_SHARE:
+        return (
+            degrade(np.maximum(crop, 0) / np.float32(level), 1.0, str(rng.choice(DEGRADATIONS)), rng) * core
+        )
+    return change_appearance(crop, level, rng) * core
 
 
 def _stream(make_example: Callable[..., Any], count: int, batch_size: int, seed: int) -> Stream:
@@ -109,16 +130,23 @@ def _stream(make_example: Callable[..., Any], count: int, batch_size: int, seed:
     )
 
 
-def _strength_mm(non_diagnostic: bool, rng: np.random.Generator) -> float:
-    if non_diagnostic:
-        return float(np.exp(rng.uniform(*np.log(_NON_DIAGNOSTIC_MM))))
-    return max(0.0, rng.uniform(-_DIAGNOSTIC_UP_TO_MM, _DIAGNOSTIC_UP_TO_MM))
+def _log_uniform(bounds: tuple[float, float], rng: np.random.Generator) -> float:
+    return float(np.exp(rng.uniform(*np.log(bounds))))
 
 
 def _moved(
-    pixels: np.ndarray, spacing_mm: tuple[float, float], strength_mm: float, rng: np.random.Generator
+    pixels: np.ndarray,
+    beside: tuple[np.ndarray, np.ndarray],
+    spacing_mm: tuple[float, float],
+    non_diagnostic: bool,
+    rng: np.random.Generator,
 ) -> np.ndarray:
-    return simulate_motion(pixels, spacing_mm, str(rng.choice(TRAINING_KINDS)), strength_mm, rng)
+    kind = str(rng.choice(list(_KIND_SHARES), p=list(_KIND_SHARES.values())))
+    if non_diagnostic:
+        strength_mm = _log_uniform(_FAINTER_KINDS_MM.get(kind, _NON_DIAGNOSTIC_MM), rng)
+    elif (strength_mm := rng.uniform(-_DIAGNOSTIC_UP_TO_MM, _DIAGNOSTIC_UP_TO_MM)) <= 0:
+        return pixels
+    return simulate_motion(pixels, spacing_mm, kind, strength_mm, rng, neighbours=beside)
 
 
 def _cropped(pixels: np.ndarray, linear: np.ndarray, shift: np.ndarray, interpolation: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Reading labels of MR slices: masks, a radiologist's grades, or both."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -97,6 +98,19 @@ def read_slices(
                     )
     choices.check()
     return reading.finish(list(slices.values()))
+
+
+def neighbours(slices: Sequence[LabelledSlice]) -> dict[LabelledSlice, tuple[np.ndarray, np.ndarray]]:
+    """The pixels below and above each slice; where `slices` lacks one of them, the slice's own.
+
+    They are counted from the slice's darkest level, which the simulations take for no signal.
+    """
+    stacks = {(one.image, one.index): one.pixels for one in slices}
+
+    def beside(one: LabelledSlice, step: int) -> np.ndarray:
+        return stacks.get((one.image, one.index + step), one.pixels) - one.pixels.min()
+
+    return {one: (beside(one, -1), beside(one, 1)) for one in slices}
 
 
 def _locate(reading: Reading, name: str, mask: bool = False) -> Path:

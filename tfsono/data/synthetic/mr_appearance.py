@@ -2,10 +2,12 @@
 
 import cv2
 import numpy as np
+from scipy import fft
 
-from tfsono.data.synthetic.motion import TRAINING_KINDS, simulate_motion
+from tfsono.data.synthetic.motion import IN_PLANE_KINDS, simulate_motion
 
 OUTSIDE_ARTEFACTS = ("band", "noise", "ghosts")
+DEGRADATIONS = ("noise", "blur", "coarse matrix")
 
 
 def change_appearance(pixels: np.ndarray, liver_level: float, rng: np.random.Generator) -> np.ndarray:
@@ -20,6 +22,21 @@ def change_appearance(pixels: np.ndarray, liver_level: float, rng: np.random.Gen
             blurred if rng.random() < 0.5 else pixels + np.float32(rng.uniform(0, 1.5)) * (pixels - blurred)
         )
     return _with_noise(pixels, rng.uniform(0, 0.1) * (rng.random() < 0.5), rng)
+
+
+def degrade(pixels: np.ndarray, liver_level: float, degradation: str, rng: np.random.Generator) -> np.ndarray:
+    """One of `DEGRADATIONS`: a poorer acquisition of a patient who lay still."""
+    if degradation == "noise":
+        return _with_noise(pixels, rng.uniform(0.04, 0.2) * liver_level, rng)
+    if degradation == "blur":
+        sigma_x, sigma_y = rng.uniform(0.7, 1.7) * rng.uniform(0.85, 1.15, 2)
+        return cv2.GaussianBlur(pixels, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y)
+    # Cutting k-space off leaves Gibbs ringing. The cosine transform adds none at a crop's edges.
+    phase_share = rng.uniform(0.35, 0.8)
+    shares = rng.permutation([phase_share, rng.choice((phase_share, rng.uniform(phase_share, 1)))])
+    rows, columns = np.rint(shares * pixels.shape).astype(int)
+    noisy = _with_noise(pixels, max(0.0, rng.uniform(-0.1, 0.1)) * liver_level, rng)
+    return np.abs(fft.idctn(fft.dctn(noisy, norm="ortho")[:rows, :columns], s=pixels.shape, norm="ortho"))
 
 
 def spoil_outside(
@@ -37,7 +54,7 @@ def spoil_outside(
     elif artefact == "noise":
         spoilt = _with_noise(pixels, rng.uniform(0.05, 0.3) * pixels[pixels >= pixels.mean()].mean(), rng)
     else:
-        spoilt = simulate_motion(pixels, spacing_mm, str(rng.choice(TRAINING_KINDS)), rng.uniform(4, 8), rng)
+        spoilt = simulate_motion(pixels, spacing_mm, str(rng.choice(IN_PLANE_KINDS)), rng.uniform(4, 8), rng)
     return np.where(liver, pixels, spoilt)
 
 

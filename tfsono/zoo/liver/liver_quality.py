@@ -10,10 +10,12 @@ import tensorflow as tf
 from tfsono.anatomy import SLICE_LABELS, SLICE_VERDICTS
 from tfsono.errors import InputError
 from tfsono.layers.base import register
+from tfsono.layers.head.presence import Presence
 from tfsono.layers.image import windows
 from tfsono.layers.image.canvas import Placement
 from tfsono.layers.image.local_contrast import window_mean
 from tfsono.layers.liver.body import TYPICAL_RADIUS_MM
+from tfsono.layers.liver.ghosts import REACH_PX, GhostScore
 from tfsono.layers.liver.slice_verdict import SliceVerdict
 from tfsono.zoo.core.gradient import GradientModel
 from tfsono.zoo.core.precision import precision_scope
@@ -27,10 +29,11 @@ from tfsono.zoo.liver.patch_classifier import (
 )
 from tfsono.zoo.liver.spacing import with_spacing
 from tfsono.zoo.model import BackboneParts, Settings
-from tfsono.zoo.segmentation.unet import UNet, UNetSettings
+from tfsono.zoo.segmentation.unet import UNet, UNetSettings, mask_of
 
 PIXEL_MM = 1.5  # of the patches
 RIM_PX = 2  # of the liver is blanked too, since the outline may be that far off
+_GHOST_ONSET = 7.0  # a slice without ghosts seldom scores more
 _UNET_SETTINGS = ("canvas_size", "depths", "widths")
 
 
@@ -44,6 +47,8 @@ class LiverSettings(Settings):
     window_size: the `(height, width)` around the liver that patches come from, in pixels of 1.5 mm.
     min_share: the share of a patch's pixels that must be liver.
     min_patches: with fewer such patches a slice is not assessable.
+    ghost_weight: each point of a high `GhostScore` adds this to every patch's non-diagnostic log odds.
+    checks_view: whether a picture that is no axial MR slice is turned away.
     """
 
     classes: Sequence[str] = SLICE_LABELS
@@ -54,6 +59,8 @@ class LiverSettings(Settings):
     window_size: Sequence[int] = (160, 192)
     min_share: float = 0.8
     min_patches: int = 10
+    ghost_weight: float = 0.0
+    checks_view: bool = False
 
 
 class _Patches(NamedTuple):
@@ -61,6 +68,7 @@ class _Patches(NamedTuple):
     logits: tf.Tensor
     counted: tf.Tensor
     placement: Placement  # of each slice in the window
+    evidence: dict[str, tf.Tensor]  # about each slice as a whole
 
 
 @register
@@ -77,6 +85,8 @@ class LiverQuality(GradientModel):
         nd_share: the share of non-diagnostic patches; -1 if the slice is not assessable.
         verdict: an index into `verdicts`.
         liver_pixels, patch_count: how much the verdict rests on.
+        ghost_score: with `ghost_weight`; about 5 without discrete ghosts or a double image.
+        axial_probability: with `checks_view`; below a half the picture is no axial MR slice, and has no mask.
     """
 
     settings_type = LiverSettings
@@ -96,15 +106,20 @@ class LiverQuality(GradientModel):
         with precision_scope(self.precision):
             self.network = patch_network(settings.patch_width, len(self.classes))
         self.slice_verdict = SliceVerdict(settings.min_patches, name="verdict")
+        self.ghost_score = GhostScore() if settings.ghost_weight else None
+        if settings.checks_view:
+            features = 2 * sum(output.shape[-1] for output in self.segmenter.network.outputs[1:])
+            self.view_check = Presence(features, 1, name="view_check")
 
     @classmethod
-    def joining(cls, segmenter: UNet, patches: PatchClassifier) -> Self:
-        """The two trained models as one. Its cut-off is yet to be fitted."""
+    def joining(cls, segmenter: UNet, patches: PatchClassifier, **settings: Any) -> Self:
+        """The two trained models as one. Its cut-off and its view check are yet to be fitted."""
         model = cls(
             name="liver_quality",
             classes=patches.classes,
             patch_width=patches.settings.width,
             **{name: getattr(segmenter.settings, name) for name in _UNET_SETTINGS},
+            **settings,
         )
         model.segmenter.network.set_weights(segmenter.network.get_weights())
         model.network.set_weights(patches.network.get_weights())
@@ -142,7 +157,13 @@ class LiverQuality(GradientModel):
     def _patches(self, inputs: Any, training: bool) -> _Patches:
         given = inputs if isinstance(inputs, Mapping) else {"images": inputs}
         images, size = given["images"], self.settings.window_size
-        mask = self.segmenter(images, training=False)["mask"]
+        outline, evidence = self.segmenter.last_pass(images), {}
+        liver_logits = outline.logits
+        if self.settings.checks_view:
+            evidence["axial_probability"] = self.view_check(outline.features)[:, 0]
+            is_axial = tf.cast(evidence["axial_probability"] >= 0.5, tf.float32)
+            liver_logits *= is_axial[:, None, None, None]
+        mask = mask_of(liver_logits, outline.placement, images)
         liver, body = tf.cast(mask, tf.float32), self.segmenter.find_body(images)
         stated_mm = tf.cast(given.get("spacing_mm", tf.zeros([1, 2])), tf.float32)[:, ::-1]
         spacing_mm = tf.where(stated_mm > 0, stated_mm, TYPICAL_RADIUS_MM / body.radius_px)
@@ -155,12 +176,20 @@ class LiverQuality(GradientModel):
         core = tf.cast(window_mean(padded, 2 * RIM_PX + 1) > 0.99, tf.float32)
         pixels = windows.resample(body.levels, placement, size)[..., None] * core
         counted = patch_shares(region) >= self.settings.min_share
-        return _Patches(mask, self.network(tf.stop_gradient(pixels), training=training), counted, placement)
+        if self.ghost_score and not training:
+            wider = Placement(placement.scale, placement.shift + REACH_PX)
+            surroundings = windows.resample(body.levels, wider, [side + 2 * REACH_PX for side in size])
+            evidence["ghost_score"] = self.ghost_score(core[..., 0], surroundings)
+        logits = self.network(tf.stop_gradient(pixels), training=training)
+        return _Patches(mask, logits, counted, placement, evidence)
 
     def call(self, inputs: Any, training: bool = False) -> dict[str, tf.Tensor]:
-        mask, logits, counted, placement = self._patches(inputs, training)
+        mask, logits, counted, placement, evidence = self._patches(inputs, training)
         ranks = [(name != SLICE_LABELS[0], name == SLICE_LABELS[1]) for name in self.classes]
         good = ranks.index(min(ranks))
+        if "ghost_score" in evidence:
+            log_odds = self.settings.ghost_weight * tf.nn.relu(evidence["ghost_score"] - _GHOST_ONSET)
+            logits -= log_odds[:, None, None, None] * tf.one_hot(good, len(self.classes))
         nd_probabilities = 1 - tf.nn.softmax(logits)[..., good]
         cells = _mean_over_cells(nd_probabilities, tf.cast(counted, tf.float32))
         patch_map = windows.restore(cells, windows.coarser(placement, STRIDE_PX), tf.shape(mask)[1:])
@@ -169,6 +198,7 @@ class LiverQuality(GradientModel):
             "patch_map": tf.clip_by_value(patch_map, 0.0, tf.cast(mask, tf.float32)),
             "liver_pixels": tf.reduce_sum(tf.cast(mask, tf.int32), (1, 2)),
             **self.slice_verdict(nd_probabilities, counted),
+            **evidence,
         }
 
     def loss_terms(self, images: Any, targets: tf.Tensor, training: bool) -> dict[str, tf.Tensor]:

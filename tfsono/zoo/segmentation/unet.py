@@ -102,11 +102,7 @@ class UNet(Segmenter):
         if self.settings.view == "close_up":
             outputs["presence"] = self.presence(output.features)
             logits *= tf.cast(outputs["presence"] >= _MIN_PRESENCE, tf.float32)[:, None, None]
-        mask, best = tf.zeros(tf.shape(images)[:3], tf.uint8), 0.0
-        for index in range(len(self.classes)):
-            scores = windows.restore(logits[..., index], output.placement, tf.shape(images)[1:3])
-            mask, best = tf.where(scores > best, tf.cast(index + 1, tf.uint8), mask), tf.maximum(scores, best)
-        return {"mask": mask, **outputs}
+        return {"mask": mask_of(logits, output.placement, images), **outputs}
 
     def last_pass(self, images: tf.Tensor) -> NetworkOutput:
         """The network's answer on the view that the mask is made from."""
@@ -163,6 +159,15 @@ class UNet(Segmenter):
         wanted = tf.stack([windows.resample(plane, placement, size) for plane in planes], -1)
         logits = tf.image.resize(self.network(self._canvas(grey, placement), training=training)[0], size)
         return self.mask_terms(wanted, logits, training)
+
+
+def mask_of(logits: tf.Tensor, placement: Placement, images: tf.Tensor) -> tf.Tensor:
+    """At the size of `images`: 1 more than the index of the highest positive logit, or 0."""
+    mask, best = tf.zeros(tf.shape(images)[:3], tf.uint8), 0.0
+    for index in range(logits.shape[-1]):
+        scores = windows.restore(logits[..., index], placement, tf.shape(images)[1:3])
+        mask, best = tf.where(scores > best, tf.cast(index + 1, tf.uint8), mask), tf.maximum(scores, best)
+    return mask
 
 
 def _either(condition: tf.Tensor, chosen: Placement, other: Placement) -> Placement:
