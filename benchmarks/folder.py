@@ -20,10 +20,10 @@ import numpy as np
 from PIL import Image
 from pydicom import Dataset, encaps, uid
 
-import tfsono
 from tfsono.assess.defaults import DEFAULT_HEAD_MODEL
 from tfsono.assess.drawing import encode
-from tfsono.commands.startup import start_tensorflow_quietly
+from tfsono.assess.models import model_named
+from tfsono.commands.startup import start_quietly_for
 from tfsono.data.phantoms import head_phantom
 
 SIZE = (600, 800)
@@ -47,6 +47,15 @@ def write_still(path: Path, pixels: np.ndarray) -> None:
     dataset.save_as(path, enforce_file_format=True)
 
 
+def write_stills(folder: Path, count: int) -> list[np.ndarray]:
+    """In every form by turns. Returns the few pictures that they repeat."""
+    pictures = [head_phantom(seed, SIZE).image for seed in range(10)]
+    folder.mkdir()
+    for number, pixels, form in zip(range(count), cycle(pictures), cycle(FORMS)):
+        write_still(folder / f"{number}.{form}", pixels)
+    return pictures
+
+
 def write_clip(path: Path, pixels: np.ndarray, frames: int) -> Path:
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast"})
@@ -58,12 +67,14 @@ def write_clip(path: Path, pixels: np.ndarray, frames: int) -> Path:
     return path
 
 
-def run_command(model: str, source: Path, out: Path | None = None) -> tuple[float, float]:
-    """Seconds, and peak memory in MB."""
-    command = [sys.executable, "-m", "tfsono", "assess", "head", str(source), "--json", "--model", model]
+def run_command(
+    model: str | Path, source: Path, out: Path | None = None, checkout: Path | None = None
+) -> tuple[float, float]:
+    """Seconds, and peak memory in MB. `checkout` holds another version of tfsono to run."""
+    command = [sys.executable, "-m", "tfsono", "assess", "head", str(source), "--json", "--model", str(model)]
     command += ["--out", str(out), "--overwrite"] if out else []
     start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=checkout)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"failed: {' '.join(command)}")
@@ -71,8 +82,8 @@ def run_command(model: str, source: Path, out: Path | None = None) -> tuple[floa
 
 
 def model_seconds(name: str, pictures: Sequence[np.ndarray], frames: int) -> float:
-    start_tensorflow_quietly()
-    model = tfsono.zoo.load(name)
+    start_quietly_for(name)
+    model = model_named(name)
     model.predict(pictures[:1])
     start = time.perf_counter()
     model.predict(list(islice(cycle(pictures), frames)))
@@ -85,10 +96,10 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=1000, help="0 leaves the folder out")
     parser.add_argument("--clip-frames", type=int, default=10_000, help="0 leaves the clips out")
     args = parser.parse_args()
-    pictures = [head_phantom(seed, SIZE).image for seed in range(10)]
 
     with tempfile.TemporaryDirectory() as scratch:
         still, scans, out = (Path(scratch, name) for name in ("one.png", "scans", "out"))
+        pictures = write_stills(scans, args.files)
         write_still(still, pictures[0])
         start_s = min(run_command(args.model, still)[0] for _ in range(2))
         print(f"start-up and one frame: {start_s:.1f} s")
@@ -99,9 +110,6 @@ def main() -> None:
                 rate = frames / (seconds - start_s)
                 print(f"clip of {frames:,} frames, with --out: {rate:.1f} frames/s, peak {peak_mb:.0f} MB")
         if args.files:
-            scans.mkdir()
-            for number, pixels, form in zip(range(args.files), cycle(pictures), cycle(FORMS)):
-                write_still(scans / f"{number}.{form}", pixels)
             runs_s = {
                 "--json": run_command(args.model, scans)[0],
                 "--out": run_command(args.model, scans, out)[0],

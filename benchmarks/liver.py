@@ -6,22 +6,17 @@ Without a scan, it uses drawn slices.
 """
 
 import argparse
-import timeit
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from timing import median_ms, print_table
 
 import tfsono
 from tfsono.commands.startup import start_tensorflow_quietly
 from tfsono.data.readers import read_volume
 
 SLICES = 30
-
-
-def best_seconds(work: Callable[[], object]) -> float:
-    work()
-    return min(timeit.repeat(work, number=1, repeat=5))
 
 
 def main() -> None:
@@ -36,16 +31,16 @@ def main() -> None:
         slices, spacing_mm = np.stack([phantom.image] * SLICES), phantom.spacing_mm
     start_tensorflow_quietly()
 
+    rows, inputs = [], {"images": slices, "spacing_mm": spacing_mm}
     for precision in (None, "float32"):
         model = tfsono.zoo.load("liver_quality", precision=precision)
-        inputs = {"images": slices, "spacing_mm": spacing_mm}
-        seconds = best_seconds(lambda model=model, inputs=inputs: model.predict(inputs))
-        print(f"{slices.shape} in {model.precision}: {seconds:.2f} s")
+        size = "{} slices of {}x{}".format(*slices.shape)
+        rows.append([f"{size}, {model.precision}", f"{median_ms(partial(model.predict, inputs)):.0f}"])
 
     masks = model.predict(inputs)["mask"]
     fullest = masks.sum(axis=(1, 2)).argmax()
-    rows, columns = np.nonzero(masks[fullest])
-    box = np.s_[fullest, rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    down, across = np.nonzero(masks[fullest])
+    box = np.s_[fullest, down.min() : down.max() + 1, across.min() : across.max() + 1]
     liver = slices[box] * masks[box]
     patches = sliding_window_view(liver, (32, 32))[::4, ::4].reshape(-1, 32, 32, 1)
     classifier = tfsono.zoo.load("liver_patch_classifier", precision="float32")
@@ -59,10 +54,9 @@ def main() -> None:
     def patch_by_patch() -> np.ndarray:
         return np.concatenate([one_by_one(batch)["probabilities"] for batch in batches])
 
-    fast, slow = best_seconds(in_one_pass), best_seconds(patch_by_patch)
-    print(
-        f"{len(patches)} patches: dense {1000 * fast:.1f} ms, apart {1000 * slow:.1f} ms, {slow / fast:.0f}x"
-    )
+    for name, work in (("in one dense pass", in_one_pass), ("in batches of patches", patch_by_patch)):
+        rows.append([f"{len(patches)} patches {name}", f"{median_ms(work, 0.5):.1f}"])
+    print_table(["", "ms"], rows)
     print(f"largest difference in probability: {np.abs(in_one_pass() - patch_by_patch()).max():.1e}")
 
 

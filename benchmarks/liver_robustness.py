@@ -39,7 +39,7 @@ def torchio_rows(model: Any, scans: list[list[LabelledSlice]]) -> Iterator[list[
     spacings_mm = [(SLICE_GAP_MM, *scan[0].likely_spacing_mm) for scan in scans]
     with tempfile.TemporaryDirectory() as scratch:
         np.savez(given := Path(scratch, "given.npz"), *volumes, spacings_mm=spacings_mm)
-        run_peer("torchio_artefacts.py", given, made := Path(scratch, "made.npz"))
+        run_peer("torchio_artefacts", given, made := Path(scratch, "made.npz"))
         spoilt = dict(np.load(made))
 
     def shares(index: int, slices: np.ndarray) -> np.ndarray:

@@ -1,22 +1,17 @@
 """What the benchmarks share. It imports no framework, so the peers' environment can use it too."""
 
 import itertools
-import json
 import os
 import resource
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import numpy as np
-
 HERE = Path(__file__).parent
 PEER_PYTHON = Path(os.environ.get("TFSONO_PEER_PYTHON", HERE.parent / ".venv-peers/bin/python"))
-PEERS = {"transthalamic_frcnn": "vgg16", "transthalamic_yolov2": "mobilenet"}
 
 
 # No telemetry, no update checks and no downloads.
@@ -28,20 +23,34 @@ _PEER_SETTINGS = {
 }
 
 
+def run_python(python: object, *arguments: object, checkout: Path | None = None) -> str:
+    """What it prints. It can import this module, and takes tfsono from `checkout` if one is given."""
+    paths = [checkout and checkout.resolve(), HERE.resolve(), os.environ.get("PYTHONPATH")]
+    environment = os.environ | _PEER_SETTINGS | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, paths)))}
+    command = [str(part) for part in (python, "-P", *arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+    if done.returncode:
+        raise SystemExit(f"failed: {' '.join(command[:8])}\n{done.stderr}")
+    return done.stdout
+
+
 def run_peer(script: str, *arguments: object) -> str:
     """What a script of `peers/` prints, run in the peers' environment."""
     if not PEER_PYTHON.exists():
         raise SystemExit(f"{PEER_PYTHON} is missing: run `make peers`, or set TFSONO_PEER_PYTHON")
-    command = [PEER_PYTHON, HERE / "peers" / script, *map(str, arguments)]
-    environment = os.environ | _PEER_SETTINGS | {"PYTHONPATH": str(HERE)}
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=environment).stdout
+    return run_python(PEER_PYTHON, "-m", f"peers.{script}", *arguments)
 
 
-def peer_times(frame: np.ndarray, *options: str) -> dict[str, dict[str, float]]:
-    """What `peers.py` measures on an RGB frame: milliseconds by precision and name."""
-    with tempfile.TemporaryDirectory() as scratch:
-        np.save(path := Path(scratch, "frame.npy"), frame)
-        return json.loads(run_peer("torchvision_detectors.py", path, *options))
+def litert_export(name: str, folder: Path) -> Path:
+    """An entry's export under `folder`. One that is there already, of the same weights, is not made again."""
+    import tfsono
+    from tfsono.commands.startup import stderr_silenced
+
+    target = folder / f"{name}-{tfsono.zoo.card(name)['sha256'][:8]}"
+    if not target.exists():
+        with stderr_silenced():
+            tfsono.serving.export_litert(tfsono.zoo.load(name, precision="float32"), target)
+    return target
 
 
 def median_ms(work: Callable[[], object], seconds: float = 2.0, least: int = 3) -> float:

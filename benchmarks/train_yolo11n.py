@@ -44,7 +44,7 @@ def main() -> None:
         write_split(args.folder / f"structures_{split}.json", args.out, split)
     description = {"path": str(args.out.resolve()), **splits, "names": list(STRUCTURES)}
     (args.out / "data.yaml").write_text(yaml.safe_dump(description), encoding="utf-8")
-    print(run_peer("yolo11n_training.py", args.out, args.epochs, args.start))
+    print(run_peer("yolo11n_training", args.out, args.epochs, args.start))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Adds TorchIO's ghosting and motion, at their default strengths, to an MR volume.
 
-python torchio_artefacts.py IN.npz OUT.npz
+python -m peers.torchio_artefacts IN.npz OUT.npz
 """
 
 import sys

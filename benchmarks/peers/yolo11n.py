@@ -1,6 +1,6 @@
 """YOLO11n on OpenVINO, from a frame to its boxes, with OpenCV's resizing and suppression.
 
-python yolo11n.py FOLDER FRAME.npy [IMAGE ...]
+python -m peers.yolo11n FOLDER FRAME.npy [IMAGE ...]
 
 FOLDER is what `yolo11n_training.py` wrote. For each number format it prints, as JSON, the milliseconds for
 the RGB frame and the detections in the images.

@@ -1,6 +1,6 @@
 """Trains YOLO11n through Ultralytics' own trainer, and converts it for OpenVINO, in float and in int8.
 
-python yolo11n_training.py FOLDER EPOCHS START
+python -m peers.yolo11n_training FOLDER EPOCHS START
 
 FOLDER holds `data.yaml`, and gets `float.xml` and `int8.xml`. START is `yolo11n.yaml` to train from scratch,
 or the path of Ultralytics' pretrained `yolo11n.pt`.
@@ -14,7 +14,7 @@ from typing import Any
 
 import matplotlib
 import torch
-from yolo11n import SIZE
+from peers.yolo11n import SIZE
 
 BATCH = 8
 

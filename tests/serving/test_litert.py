@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
+import keras
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
@@ -13,8 +14,10 @@ from ai_edge_litert.interpreter import Interpreter
 import tfsono
 from tfsono.assess.models import model_for
 from tfsono.cli import main
+from tfsono.data import abdomen_phantom
 from tfsono.data.phantoms import head_phantom
 from tfsono.errors import InputError
+from tfsono.serving.stems import widen_stems
 
 pytestmark = pytest.mark.xdist_group("litert")
 ENTRY = "transthalamic_yolov2"
@@ -25,7 +28,7 @@ STORED = Path(__file__).parents[1] / "zoo" / "stored"
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("edge")
-    assert main(["export", ENTRY, str(folder), "--format", "litert"]) == 0
+    assert main(["export", ENTRY, str(folder), "--format", "litert", "--pass-mark", "1"]) == 0
     return folder
 
 
@@ -47,6 +50,40 @@ def test_an_export_is_int8_and_finds_what_the_model_finds(folder, model):
     for row in range(len(FRAMES)):
         same_class = got["labels"][row] == wanted["labels"][row, 0]
         np.testing.assert_allclose(got["boxes"][row, same_class][0], wanted["boxes"][row, 0], atol=2)
+
+
+def test_an_export_keeps_its_options_and_its_convolutions_run_in_int8(folder):
+    assert tfsono.serving.load(folder).options == {"protocol": None, "pass_mark": 1}
+    tensors = Interpreter(str(folder / "1" / "model.tflite")).get_tensor_details()
+    trunk_maps = [one for one in tensors if "re_lu" in one["name"] and "trunk" in one["name"]]
+    assert trunk_maps and all(one["dtype"] == np.int8 for one in trunk_maps)
+
+
+@pytest.mark.parametrize("size", [(16, 24), (21, 30), (9, 11)])
+def test_a_widened_stem_gives_the_same_answers(size):
+    stem = keras.layers.Conv2D(5, 7, 2, activation="relu", bias_initializer="random_normal")
+    network = keras.Sequential([keras.Input((*size, 1)), keras.layers.ZeroPadding2D(3), stem])
+    pictures = np.random.default_rng(0).normal(size=(2, *size, 1)).astype(np.float32)
+    wanted = network(pictures)
+    widen_stems(network)
+    assert "call" in vars(stem)
+    np.testing.assert_allclose(network(pictures), wanted, atol=1e-5)
+
+
+def test_a_liver_export_takes_the_pixel_size(tmp_path):
+    model, phantom = tfsono.zoo.load("liver_quality", precision="float32"), abdomen_phantom()
+    export = tfsono.serving.load(tfsono.serving.export_litert(model, tmp_path))
+    inputs = {"images": [phantom.image, phantom.image[20:]], "spacing_mm": [phantom.spacing_mm, (0.3, 0.3)]}
+    got, wanted = export.predict(inputs), model.predict(inputs)
+    assert got["verdict"].tolist() == wanted["verdict"].tolist() == [0, 2]
+    assert np.mean(got["mask"][1] != wanted["mask"][1]) < 0.01
+    assert tfsono.assess.liver(phantom.image, export).verdict == "diagnostic"
+
+
+def test_a_head_export_measures_as_the_model_does(tmp_path):
+    export = tfsono.serving.export_litert(tfsono.zoo.load("head_unet", precision="float32"), tmp_path)
+    got, wanted = (tfsono.assess.biometry(FRAMES[0], one, 0.2, None) for one in (export, "head_unet"))
+    assert got.hc_mm == pytest.approx(wanted.hc_mm, abs=1)
 
 
 def test_litert_alone_runs_the_file(folder):

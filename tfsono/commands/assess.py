@@ -22,13 +22,7 @@ def add_parser(commands: Any) -> None:
     head = kinds.add_parser("head", help="is a fetal head scan a standard plane?")
     add_scan_arguments(head, DEFAULT_HEAD_MODEL)
     add_protocol_argument(head)
-    head.add_argument(
-        "--pass-mark",
-        type=int,
-        choices=range(len(STRUCTURES) + 1),
-        metavar="N",
-        help="how many of the five structures must be found too (default: 0; with structures, 4)",
-    )
+    add_pass_mark_argument(head)
     head.add_argument(
         "--group-by",
         action="append",
@@ -63,6 +57,16 @@ def add_protocol_argument(parser: argparse.ArgumentParser) -> None:
         choices=PROTOCOLS,
         help="the checklist: isuog measures at the thalami, bmus at the ventricles, and structures only "
         "counts anatomy (default: isuog; structures for a model that does not find the skull)",
+    )
+
+
+def add_pass_mark_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--pass-mark",
+        type=int,
+        choices=range(len(STRUCTURES) + 1),
+        metavar="N",
+        help="how many of the five structures must be found too (default: 0; with structures, 4)",
     )
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import tfsono
-from tfsono.commands.startup import start_tensorflow_quietly
+from tfsono.commands.assess import add_pass_mark_argument, add_protocol_argument
+from tfsono.commands.startup import start_tensorflow_quietly, stderr_silenced
 from tfsono.errors import InputError
 from tfsono.files import check_writable
 from tfsono.zoo.core.versions import next_version
@@ -29,6 +30,8 @@ def add_parser(commands: Any) -> None:
         default="float32",
         help="of a SavedModel; mixed_bfloat16 is faster only on a server whose CPU has it (default: float32)",
     )
+    add_protocol_argument(parser)
+    add_pass_mark_argument(parser)
     parser.set_defaults(run=run)
 
 
@@ -38,8 +41,13 @@ def run(args: argparse.Namespace) -> int:
     check_writable(next_version(args.folder))
     start_tensorflow_quietly()
     model = tfsono.zoo.load(args.model, precision=args.precision)
+    options = {
+        name: value for name in ("protocol", "pass_mark") if (value := getattr(args, name)) is not None
+    }
     if args.format == "litert":
-        print(tfsono.serving.export_litert(model, args.folder))
+        with stderr_silenced():  # the converter prints errors that it recovers from
+            target = tfsono.serving.export_litert(model, args.folder, **options)
     else:
-        print(tfsono.serving.export(model, args.folder, args.precision))
+        target = tfsono.serving.export(model, args.folder, args.precision, **options)
+    print(target)
     return 0

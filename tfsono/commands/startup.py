@@ -13,7 +13,7 @@ def start_quietly_for(*models: str | None) -> None:
     from tfsono.zoo.exported import is_export
 
     exports = [model for model in models if model and is_export(model)]
-    with _stderr_silenced():
+    with stderr_silenced():
         for export in exports:
             model_named(export)
     if len(exports) < len(list(filter(None, models))):
@@ -24,7 +24,7 @@ def start_tensorflow_quietly() -> None:
     """Import TensorFlow and find its devices."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Its C++ libraries write to stderr while they load, before they read that variable.
-    with _stderr_silenced():
+    with stderr_silenced():
         import tensorflow as tf
 
         gpus = tf.config.list_physical_devices("GPU")
@@ -33,7 +33,7 @@ def start_tensorflow_quietly() -> None:
 
 
 @contextmanager
-def _stderr_silenced() -> Iterator[None]:
+def stderr_silenced() -> Iterator[None]:
     stderr = os.dup(2)
     try:
         with open(os.devnull, "w") as null:  # noqa: PTH123

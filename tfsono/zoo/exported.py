@@ -1,5 +1,6 @@
 """A LiteRT export as a model that predicts. Nothing here imports TensorFlow."""
 
+import dataclasses
 import hashlib
 import io
 import json
@@ -62,6 +63,11 @@ def export_file(path: PathLike) -> Path:
     )
 
 
+def as_json(value: Any) -> Any:
+    """What a description holds for an array or a dataclass, such as a `Protocol`."""
+    return vars(value) if dataclasses.is_dataclass(value) else np.asarray(value).tolist()
+
+
 def load(path: PathLike, threads: int | None = None) -> "ExportedModel":
     """Open a LiteRT export, without TensorFlow.
 
@@ -116,7 +122,10 @@ class ExportedModel:
     def predict(self, x: Any, **options: Any) -> dict[str, Any]:
         """What the model's own `predict` takes and gives. Threads may share it; they take turns."""
         for name, value in options.items():
-            if name not in self.options or value != self.options[name]:
+            if (
+                name not in self.options
+                or json.loads(json.dumps(value, default=as_json)) != self.options[name]
+            ):
                 raise InputError(
                     f"{self._file}: an export's options are fixed; export again with {name}={value!r}"
                 )

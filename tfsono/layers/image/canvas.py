@@ -39,7 +39,7 @@ def luminance(images: tf.Tensor) -> tf.Tensor:
         )
 
     def from_grey() -> tf.Tensor:
-        return tf.reshape(tf.cast(images, tf.float32), tf.shape(images)[:3])
+        return tf.squeeze(tf.cast(images, tf.float32), 3)
 
     if images.shape[-1] is None:
         return tf.cond(tf.shape(images)[-1] == 3, from_colour, from_grey)

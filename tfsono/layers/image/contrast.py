@@ -18,7 +18,9 @@ class ContrastNormalization(Float32Layer):
 
     def call(self, canvas: tf.Tensor) -> tf.Tensor:
         frame_axes = {"axis": (1, 2, 3), "keepdims": True}
-        tissue = tf.cast(canvas >= _TISSUE_SHARE * tf.reduce_max(canvas, **frame_axes), tf.float32)
+        # LiteRT compares equal shapes ten times as fast as it compares with one number.
+        at_least_tissue = tf.maximum(canvas, _TISSUE_SHARE * tf.reduce_max(canvas, **frame_axes))
+        tissue = tf.cast(tf.equal(canvas, at_least_tissue), tf.float32)
         share = tissue / tf.reduce_sum(tissue, **frame_axes)
         lifted = tf.exp(_GAMMA * tf.math.log(canvas / 255.0 + 1e-4))  # `pow` is not vectorised
         centred = lifted - tf.reduce_sum(lifted * share, **frame_axes)

@@ -5,6 +5,7 @@ aliases less when it shrinks.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def grey_bytes(images: tf.Tensor) -> tf.Tensor:
         return tf.cast(luminance(images), tf.uint8)
 
     def from_grey() -> tf.Tensor:
-        return tf.reshape(tf.cast(images, tf.uint8), tf.shape(images)[:3])
+        return tf.squeeze(tf.cast(images, tf.uint8), 3)
 
     if images.shape[-1] is None:
         return tf.cond(tf.shape(images)[-1] == 3, from_colour, from_grey)
@@ -31,8 +32,12 @@ def grey_bytes(images: tf.Tensor) -> tf.Tensor:
 
 
 def pixel_places(length: int, per_pixel: int = 1) -> np.ndarray:
-    """Evenly spread places along `length` pixels, which span 0 to `length`."""
-    return (np.arange(length * per_pixel, dtype=np.float32) + 0.5) / per_pixel
+    """Evenly spread places along `length` pixels, which span 0 to `length`.
+
+    Each pixel's first place comes first, then each one's second, so that `pooled` adds whole blocks.
+    """
+    places = (np.arange(length * per_pixel, dtype=np.float32) + 0.5) / per_pixel
+    return places.reshape(length, per_pixel).T.ravel()
 
 
 def cell_places(rows: int, columns: int) -> np.ndarray:
@@ -42,20 +47,31 @@ def cell_places(rows: int, columns: int) -> np.ndarray:
 
 def samples_at(planes: tf.Tensor, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     """The values of `(batch, height, width)` at places `(batch, ...)`; 0 beyond the edges."""
-    padded = tf.pad(planes, [[0, 0], [1, 1], [1, 1]])
-    count, height, width = tf.unstack(tf.shape(padded), 3)
+    padded = _bordered(planes)
+    _, height, width = tf.unstack(tf.shape(padded), 3)
 
     def index(places: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
         return tf.cast(tf.minimum(tf.nn.relu(places + 1), tf.cast(length - 1, tf.float32)), tf.int32)
 
-    flat = tf.reshape(padded, [count, -1])
+    flat = tf.reshape(padded, [planes.shape[0] or -1, height * width])  # an export keeps its batch of 1
     return tf.gather(flat, index(y, height) * width + index(x, width), batch_dims=1)
 
 
+def _bordered(planes: tf.Tensor) -> tf.Tensor:
+    """With a pixel of 0 on every side. LiteRT cannot `pad` uint8."""
+    for axis in (1, 2):
+        sides = [1 if other == axis else side for other, side in enumerate(tf.unstack(tf.shape(planes), 3))]
+        black = tf.cast(tf.zeros(sides), planes.dtype)
+        planes = tf.concat([black, planes, black], axis)
+    return planes
+
+
 def pooled(samples: tf.Tensor) -> tf.Tensor:
-    """Supersampled `(batch, rows, columns)` to float32 `(batch, height, width, 1)`."""
-    kernel = tf.fill([SUPERSAMPLING, SUPERSAMPLING, 1, 1], SUPERSAMPLING**-2.0)
-    return tf.nn.conv2d(tf.cast(samples, tf.float32)[..., None], kernel, SUPERSAMPLING, "VALID")
+    """Samples `(batch, rows, columns)` at `pixel_places` to float32 `(batch, height, width, 1)`."""
+    sums = tf.cast(samples, tf.float32)
+    for axis in (1, 2):
+        sums = reduce(tf.add, tf.split(sums, SUPERSAMPLING, axis))
+    return tf.expand_dims(sums / SUPERSAMPLING**2, 3)
 
 
 @register
@@ -73,8 +89,9 @@ class Thumbnail(Float32Layer):
 
     def call(self, grey: tf.Tensor) -> tuple[tf.Tensor, Placement]:
         height, width = self.size
-        top, bottom = lit_span(tf.cast(tf.reduce_max(grey, axis=2), tf.float32))
-        left, right = lit_span(tf.cast(tf.reduce_max(grey, axis=1), tf.float32))
+        whole = tf.cast(grey, tf.float32)  # LiteRT has no maximum of uint8
+        top, bottom = lit_span(tf.reduce_max(whole, axis=2))
+        left, right = lit_span(tf.reduce_max(whole, axis=1))
         scale = tf.minimum(width / (right - left), height / (bottom - top))[:, None]
 
         def along(start: tf.Tensor, stop: tf.Tensor, length: int) -> tuple[tf.Tensor, tf.Tensor]:

@@ -163,11 +163,11 @@ class UNet(Segmenter):
 
 def mask_of(logits: tf.Tensor, placement: Placement, images: tf.Tensor) -> tf.Tensor:
     """At the size of `images`: 1 more than the index of the highest positive logit, or 0."""
-    mask, best = tf.zeros(tf.shape(images)[:3], tf.uint8), 0.0
+    mask, best = tf.zeros(tf.shape(images)[:3]), 0.0  # LiteRT cannot select among uint8
     for index in range(logits.shape[-1]):
         scores = windows.restore(logits[..., index], placement, tf.shape(images)[1:3])
-        mask, best = tf.where(scores > best, tf.cast(index + 1, tf.uint8), mask), tf.maximum(scores, best)
-    return mask
+        mask, best = tf.where(scores > best, index + 1.0, mask), tf.maximum(scores, best)
+    return tf.cast(mask, tf.uint8)
 
 
 def _either(condition: tf.Tensor, chosen: Placement, other: Placement) -> Placement:
