@@ -142,6 +142,7 @@ def test_a_compiled_loss_and_metrics_are_used(model, batch):
                 model.compile(**option)
     elif isinstance(model, GradientModel):
         model.compile(loss=constant(7.0), metrics=[metric], run_eagerly=True)
+        model.reset_metrics()  # as Keras 3.13's test_on_batch does not
         logs = model.test_on_batch(*batch, return_dict=True)
         assert (logs.get("pixel_loss", logs["loss"]), logs["quarter"]) == pytest.approx((7, 0.25))
         assert "dice_loss" not in logs

@@ -55,11 +55,11 @@ class PlaneClassifier(Classifier):
         self.decoy_likeness.build((None, lengths.layout))
 
     def create_classifier(self) -> NoveltyFeatures:
-        """Make the layers after the crop, and return the lengths of a frame's traits."""
+        """Make the layers after the crop, and return the lengths of a frame's novelty features."""
         raise NotImplementedError
 
     def classify(self, regions: tf.Tensor, training: bool) -> tuple[tf.Tensor, NoveltyFeatures]:
-        """Probabilities and traits."""
+        """Probabilities and novelty features."""
         raise NotImplementedError
 
     def regions(self, images: tf.Tensor, jitter: tf.Tensor | None = None, whole: bool = False) -> tf.Tensor:
@@ -87,13 +87,13 @@ class PlaneClassifier(Classifier):
         return self.classify(self.regions(images, jitter), training)[0]
 
     def call(
-        self, images: tf.Tensor, training: bool = False, whole: bool = False, traits: bool = False
+        self, images: tf.Tensor, training: bool = False, whole: bool = False, features: bool = False
     ) -> dict[str, tf.Tensor]:
-        probabilities, frame_traits = self.classify(self.regions(images, whole=whole), training)
-        novelty = tf.maximum(self.novelty(frame_traits.texture), self.decoy_likeness(frame_traits.layout))
+        probabilities, described = self.classify(self.regions(images, whole=whole), training)
+        novelty = tf.maximum(self.novelty(described.texture), self.decoy_likeness(described.layout))
         label = tf.where(novelty > 1, -1, tf.argmax(probabilities, axis=1, output_type=tf.int32))
         outputs = {"probabilities": probabilities, "label": label, "novelty": novelty}
-        return outputs | (frame_traits._asdict() if traits else {})
+        return outputs | (described._asdict() if features else {})
 
     def predict(self, x: Any, *args: Any, boxes: Any = None, **options: Any) -> dict[str, Any]:
         """`boxes`, one xyxy row a frame, are the caller's own regions of interest."""
@@ -110,11 +110,11 @@ class PlaneClassifier(Classifier):
             decoys: examples of what to turn away, such as `tfsono.data.decoy` makes.
             false_share: about this share of `held_out` will be called `other`.
         """
-        own, others = (self.predict(x, traits=True) for x in (frames, held_out))
+        own, others = (self.predict(x, features=True) for x in (frames, held_out))
         self.forget_novelty()
         if decoys is not None:
             false_share /= 2
-            unwanted = self.predict(decoys, traits=True)["layout"]
+            unwanted = self.predict(decoys, features=True)["layout"]
             self.decoy_likeness.adapt(own["layout"], unwanted, others["layout"], false_share)
         self.novelty.adapt(own["texture"], others["texture"], false_share)
 

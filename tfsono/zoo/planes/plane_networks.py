@@ -31,7 +31,7 @@ class NetworkSettings(PlaneSettings):
 
 
 class PlaneNetwork(PlaneClassifier, NetworkClassifier):
-    """A trunk, the mean of its last map, and one dense layer. A frame's traits are the stages' means."""
+    """A trunk, the mean of its last map, and one dense layer. Novelty is told from the stages' means."""
 
     settings_type: ClassVar[type[NetworkSettings]]
     class_layers: ClassVar = {"class_scores": (0, 1)}
@@ -67,8 +67,8 @@ class PlaneNetwork(PlaneClassifier, NetworkClassifier):
             tf.reduce_mean(tf.split(tf.reduce_mean(tf.cast(stage, tf.float32), (1, 2)), len(views)), 0)
             for stage in tf.nest.flatten(self.trunk(tf.concat(views, 0), training=training))
         ]
-        traits = NoveltyFeatures(tf.concat(means[:2], axis=1), tf.concat(means, axis=1))
-        return tf.nn.softmax(self.class_scores(means[-1])), traits
+        features = NoveltyFeatures(tf.concat(means[:2], axis=1), tf.concat(means, axis=1))
+        return tf.nn.softmax(self.class_scores(means[-1])), features
 
     def loss_terms(self, images: tf.Tensor, targets: tf.Tensor, training: bool) -> dict[str, tf.Tensor]:
         if training:

@@ -38,7 +38,7 @@ class UNetSettings(Settings):
     widths: channels at strides 32, 16, 8, 4 and 2, on the way up. With fewer, the outline is smoother.
     view: `"frame"` fits the frame to the canvas. `"close_up"` then looks again, closely, at the one object
         that it found. `"body"` is for MR slices: float intensities of any scale, and the body fitted to it.
-    mirror: average the last look with that of the mirror image, for anatomy that has no left and right.
+    mirror: average the last pass with that of the mirror image, for anatomy that has no left and right.
     """
 
     classes: Sequence[str] = ("foreground",)
