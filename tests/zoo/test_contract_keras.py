@@ -118,7 +118,8 @@ def test_sample_and_class_weights_weigh_the_frames(model, batch):
             model.train_on_batch(*batch)
         return
     first = tf.nest.map_structure(lambda part: part[:1], batch)
-    weighted = loss_of(model, *batch, sample_weight=count * tf.one_hot(0, count))
+    weights = count * np.eye(count)[0]
+    weighted = model.evaluate(*batch, sample_weight=weights, verbose=0, return_dict=True)["loss"]
     assert weighted == pytest.approx(loss_of(model, *first), rel=1e-4)
     if model.task == "detection":
         with pytest.raises(InputError, match="takes no class_weight"):

@@ -63,5 +63,9 @@ def fit_resumably(
             )
             model.reset_metrics()
 
-        callback = keras.callbacks.LambdaCallback(on_train_batch_end=after_step)
+        def resume(*_: Any) -> None:
+            if done:  # `fit` has just cleared what a model counts over a run, such as the planes it has seen
+                model.load_weights(checkpoint)
+
+        callback = keras.callbacks.LambdaCallback(on_epoch_begin=resume, on_train_batch_end=after_step)
         return model.fit(batches_from(done).take(steps - done), verbose=0, callbacks=[callback])

@@ -276,9 +276,12 @@ def class_weights(given: Mapping[Any, float], classes: list[str]) -> list[float]
 def _one_a_frame(sample_weight: Any, count: tf.Tensor) -> tf.Tensor:
     if sample_weight is None:
         return tf.ones([count])
-    if tf.nest.is_nested(sample_weight) or any(side != 1 for side in sample_weight.shape[1:]):
+    parts = tf.nest.flatten(sample_weight)  # Keras repeats the weights for each key of the targets
+    if any(side != 1 for part in parts for side in part.shape[1:]):
         raise InputError("sample_weight must be one number a frame")
-    return tf.reshape(tf.cast(sample_weight, tf.float32), [count])
+    weights = tf.stack([tf.reshape(tf.cast(part, tf.float32), [count]) for part in parts])
+    tf.debugging.Assert(tf.reduce_all(weights == weights[0]), ["sample_weight must be one number a frame"])
+    return weights[0]
 
 
 def _at_least_one(parts: Any, fill: int) -> Any:
