@@ -14,7 +14,8 @@ from tfsono.data import LabelledFrame
 from tfsono.data.phantoms import head_phantom
 from tfsono.evaluation import detection, thresholds
 from tfsono.evaluation.agreement import agreement
-from tfsono.training.head_frames import fit_anchors, merge_annotations
+from tfsono.training.head_frames import merge_annotations
+from tfsono.training.head_stream import fit_anchors
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans())))
@@ -34,10 +35,13 @@ def test_thresholds_fall_between_absent_and_present_and_unseen_classes_keep_thei
     assert 0.1 < low < 0.3 and 0.7 < high < 0.9 and unseen == 0.42
 
 
-def test_the_standard_planes_odds_rise_no_further_than_helps():
-    probabilities = np.array([[0.3, 0.5, 0.2, 0], [0.25, 0.65, 0.1, 0], [0.1, 0.1, 0.8, 0]])
-    assert thresholds.fit_standard_plane_odds(probabilities, np.array([0, 1, 2])) == 1.75
-    assert thresholds.fit_standard_plane_odds(probabilities, np.array([0, 0, -1])) == 1
+def test_the_standard_planes_odds_part_it_from_its_neighbours():
+    probabilities = np.array([[0.4, 0.5, 0.1, 0], [0.15, 0.75, 0.1, 0], [0.1, 0.1, 0.8, 0]])
+    everywhere = np.ones(3, bool)
+    assert (
+        0.5 / 0.4 < thresholds.fit_standard_plane_odds(probabilities, np.arange(3), everywhere) < 0.75 / 0.15
+    )
+    assert thresholds.fit_standard_plane_odds(probabilities, np.array([0, 0, 1]), everywhere) == 1
 
 
 def test_thresholds_follow_a_strict_users_verdicts():
@@ -53,6 +57,7 @@ def test_thresholds_follow_a_strict_users_verdicts():
 def test_figures_by_hand():
     class Model:
         classes, thresholds = list(STRUCTURES), np.full(5, 0.5)
+        finds_skull = False
 
     boxes = np.float32([[20 * i, 0, 20 * i + 10, 10] for i in range(5)])
     planes = ["transthalamic", "transthalamic", "transventricular", "transcerebellar"]
@@ -62,6 +67,7 @@ def test_figures_by_hand():
         "labels": np.array([range(5)] * 3 + [[0, 1, 2, 3, -1]]),
         "confidence": np.full((4, 5), 0.9),
         "plane_probabilities": np.eye(4)[[0, 1, 1, 2]],
+        "score": np.array([5, 5, 5, 4]),
         "standard": np.array([True, False, False, False]),
     }
     figures = detection.figures(Model, frames, outputs)
@@ -70,6 +76,7 @@ def test_figures_by_hand():
     assert figures["plane"]["macro_f1"] == pytest.approx((2 / 3 + 2 / 3 + 1) / 3)
     assert figures["pass_rate"]["transthalamic"] == {"frames": 2, "standard": 0.5}
     assert [figures["verdict_against_rule"][key] for key in ("sensitivity", "specificity")] == [0.5, 1]
+    assert figures["criterion_pass_rate"]["plane"] == dict(zip(sorted(set(planes)), [0, 0.5, 0], strict=True))
     assert figures["verdict_against_yours"]["sensitivity"] == 0.25
 
 
@@ -83,7 +90,10 @@ def test_a_second_opinion_is_averaged_added_or_left_out(tmp_path):
     )
     got = [dict(zip(one.names, one.boxes.tolist(), strict=True)) for one in merged]
     assert got == [{"T": [50, 50, 70, 70], "CSP": [1, 0, 11, 10]}, {"CSP": [3, 3, 8, 8]}, {}]
-    assert fit_anchors(ours, (50, 200), 2) == [[10, 5], [20, 10]]
+    complete = [frame("d", CSP=[0, 0, 9, 9], T=[9, 9, 30, 30]), frame("e")]
+    assert [one.image.name for one in merge_annotations(ours, complete)] == list("abcde")
+    assert len(merge_annotations(ours, [frame("d", CSP=[0, 0, 9, 9])])) == 3
+    assert fit_anchors(np.array([[20, 10], [8, 4], [12.5, 4]]), 2) == [[10, 4], [20, 10]]
 
 
 @pytest.fixture
@@ -117,16 +127,30 @@ def test_evaluate_scores_and_refits_to_a_users_verdicts(labels, capsys):
     assert "already exists" in capsys.readouterr().err
 
 
-def test_train_writes_a_model_that_evaluate_takes(labels, capsys, monkeypatch):
-    monkeypatch.setattr(
-        "tfsono.training.imagenet.load_resnet18", lambda trunk, freeze_stem: None
-    )  # stay offline
-    out = labels.with_name("trained.keras")
-    assert main(["train", "transthalamic_yolov2", str(labels), "--steps", "2", "--out", str(out)]) == 0
-    assert not list(labels.parent.glob(".*"))
-    assert main(["evaluate", str(out), str(labels)]) == 0
-    printed = capsys.readouterr().out
-    assert "trained@" in printed and "map50:" in printed and "verdict" not in printed
+def test_a_refit_that_cannot_reproduce_the_verdicts_saves_nothing(labels, capsys):
+    rows = [row.split(",") for row in labels.read_text().splitlines()]
+    reversed_rows = [[*row[:2], {"0": "1", "1": "0"}.get(row[2], row[2]), *row[3:]] for row in rows]
+    labels.write_text("\n".join(map(",".join, reversed_rows)))
+    out = labels.with_name("refitted.keras")
+    assert main(["evaluate", "transthalamic_yolov2", str(labels), "--refit", str(out)]) == 1
+    assert "no thresholds reproduce your verdicts" in capsys.readouterr().err and not out.exists()
+
+
+def test_evaluate_takes_planes_with_flags_and_callipers(labels):
+    model, planes = tfsono.zoo.load("transthalamic_yolov2"), labels.with_name("planes.csv")
+    planes.write_text(
+        "image,label,expert_csp\n" + "".join(f"{n}.png,transthalamic,{n % 2}\n" for n in range(6))
+    )
+    figures = detection.evaluate(model, planes)
+    assert figures["csp_against_experts"]["kappa"] == 1
+    assert figures["verdict"]["transthalamic with an expert's CSP that pass"]["count"] == 3
+    assert {(row["pass"], row["named"]) for row in figures["spoilt_copies_of_passes"].values()} == {(0, 1)}
+
+    x1, y1, x2, y2 = model.predict(head_phantom(1).image)["midline"][0]
+    planes.write_text(f"image,ofd_x1,ofd_y1,ofd_x2,ofd_y2\n1.png,0,0,{y1 - y2},{x2 - x1}\n")
+    assert detection.evaluate(model, planes)["midline against the OFD, degrees"]["median"] == pytest.approx(
+        90, abs=0.1
+    )
 
 
 def test_the_flagship_grades_real_frames(real_data):
