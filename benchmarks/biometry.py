@@ -14,7 +14,7 @@ from typing import Any
 from timing import print_table
 
 import tfsono
-from tfsono.anatomy import shows_head
+from tfsono.data.labels.planes import shows_head
 from tfsono.data.labels.splits import select_if_split
 
 

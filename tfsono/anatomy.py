@@ -29,11 +29,6 @@ SLICE_LABELS = ("diagnostic", "non-diagnostic")
 SLICE_VERDICTS = (*SLICE_LABELS, "not-assessable")
 
 
-def shows_head(label: str) -> bool:
-    """Whether a frame of this class shows a fetal head, in any plane."""
-    return label.casefold() in (*PLANES[:3], "brain_other", "brain", "head")
-
-
 def are_intracranial(classes: Sequence[str]) -> bool:
     """Whether a crop of the skull shows all these classes. One must be ours: LV could be the heart's."""
     ours = {name.casefold() for pair in STRUCTURE_NAMES.items() for name in pair}

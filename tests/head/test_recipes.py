@@ -101,6 +101,8 @@ def test_a_brain_frame_without_boxes_is_no_negative_but_another_organ_is(tmp_pat
         "d": (MEASURING_PLANE, 1, 0, -1),
         "e": (-1, 1, 1, -1),
     }
+    with pytest.raises(tfsono.InputError, match="BPD"):
+        head_frames.gather(boxed, [ClassifiedFrame(b, (9, 9), "BPD")], [])
 
 
 def test_the_streams_boxes_and_skull_move_with_its_frames(folder):

@@ -6,6 +6,7 @@ import pytest
 
 from tfsono.anatomy import PLANES
 from tfsono.data.labels import frame_classes, plane_index, read_boxes, read_classes, read_masks
+from tfsono.data.labels.planes import shows_head
 from tfsono.errors import InputError
 
 HEADER = "image,patient,plane,passed,label,xmin,ymin,xmax,ymax"
@@ -231,3 +232,13 @@ def test_control_characters_in_messages_stay_text(put):
     with pytest.raises(InputError) as error:
         read_classes(path)
     assert [line.isprintable() for line in str(error.value).split("\n")] == [True] * 3
+
+
+def test_a_name_column_beside_the_plane_is_no_class(put):
+    put("a.png")
+    assert read_classes(put("labels.csv", "image,name,plane\na.png,Doe,femur\n"))[0].label == "femur"
+
+
+def test_which_classes_show_a_head():
+    assert all(map(shows_head, ["Trans-thalamic", "Fetal brain", "brain_other", "head"]))
+    assert not any(map(shows_head, ["other", "Not A Brain", "femur"]))

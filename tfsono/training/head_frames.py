@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from tfsono import boxes as box_ops
-from tfsono.anatomy import BRAIN_PLANES, MEASURING_PLANE, PLANES, shows_head
+from tfsono.anatomy import MEASURING_PLANE, PLANES
 from tfsono.data.labels import ClassifiedFrame, LabelledFrame, MaskedFrame, plane_index
+from tfsono.data.labels.planes import parse_plane, shows_head
 from tfsono.data.readers import Failure, list_inputs, read_image
 from tfsono.errors import InputError
 from tfsono.evaluation.head_measurements import number_in
@@ -46,6 +47,10 @@ def gather(
         return LabelledFrame(record.image, record.size, np.zeros((0, 4)), ()) if has_none else None
 
     for one in classified:
+        try:
+            parse_plane(one.label)  # an unknown word, such as BPD, would be taught as "no head"
+        except InputError as error:
+            raise InputError(f"{one.origin}: {error}") from None
         if boxes := boxes_of(one, not shows_head(one.label)):
             frames[one.image.resolve()] = _described(boxes, one.label, one.csp)
     for head in measured:
@@ -58,7 +63,7 @@ def gather(
 
 def _described(boxed: LabelledFrame, label: str | None, csp: bool | None = None) -> HeadFrame:
     plane = plane_index(label)
-    if label and not shows_head(label) and plane not in BRAIN_PLANES and not boxed.names:
+    if label and not shows_head(label) and not boxed.names:
         return HeadFrame(boxed, PLANES.index("other"), head=0)
     if not (label or boxed.names):
         return HeadFrame(boxed)

@@ -9,9 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfsono import zoo
-from tfsono.anatomy import shows_head
 from tfsono.data.augment import warp_image
 from tfsono.data.labels import ClassifiedFrame, read_classes, read_masks
+from tfsono.data.labels.planes import shows_head
 from tfsono.data.readers import read_image
 from tfsono.data.stream import batch_stream
 from tfsono.ellipses import Ellipse, fit_ellipse
@@ -43,7 +43,7 @@ class Example(NamedTuple):
 def head_unet(job: Job) -> SkullUNet:
     """Learns from frames with filled skull masks, and from `--class-labels` what else there is.
 
-    Of those, the three head planes, `brain_other`, `brain` and `head` are heads, which the shipped
+    Of those, the three brain planes, `brain_other`, `brain` and `head` are heads, which the shipped
     `head_unet` outlines. Every other class is no head.
     """
     annotated = []

@@ -47,7 +47,9 @@ def read_classes(path: PathLike, **options: Unpack[ReadOptions]) -> list[Classif
 def _from_table(reading: Reading) -> list[tuple[Entry, str]]:
     labelled = []
     for origin, cells in reading.rows(reading.path, "label"):
-        label = as_name(reading.text(cells, "label"))
+        # Beside a plane column, "name" is the patient's.
+        is_patients = reading.name_of(cells, "label") == "name" and reading.name_of(cells, "plane")
+        label = as_name(reading.text(cells, "plane" if is_patients else "label"))
         if not is_class_name(label):
             reading.problems.add(origin, "has no label; give it one, or delete the row")
         else:

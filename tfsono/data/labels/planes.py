@@ -44,6 +44,13 @@ def is_brain_plane(text: str) -> bool:
     return plane_index(text) not in (-1, PLANES.index("other"))
 
 
+def shows_head(text: str) -> bool:
+    """Whether a frame of this class shows a fetal head, in any plane."""
+    return is_brain_plane(text) or bool(
+        re.fullmatch(f"(fo?etal)?(brain|head){_FILLER}(other)?", squeeze(text))
+    )
+
+
 @lru_cache(maxsize=256)
 def parse_plane(text: str) -> str:
     """The text in lower case. Refuses a word that is not known, which would be taught as "other"."""
