@@ -13,9 +13,10 @@ from scipy.stats import binomtest
 
 from tests.scans.fakes import FakeChecklistDetector, FakeDetector, marked
 from tests.scans.writers import SECRETS, dicom, save, save_image
-from tfsono.assess.groups import Image, Share
+from tfsono.assess.groups import FAULT_WORDS, Image, Share
 from tfsono.assess.result import FrameResult
 from tfsono.assess.summary import Tally
+from tfsono.protocols import CRITERIA
 
 NO_HEAD, POOR, FAIR, GOOD = 0, 110, 140, 240
 HOSTILE = "=1+<b>Two</b>"
@@ -74,6 +75,10 @@ def test_the_interval_is_scipys(total, share):
     assert Share(passed, total).interval == pytest.approx(tuple(expected), abs=6e-5)
 
 
+def test_every_criterion_has_its_words_as_a_fault():
+    assert set(FAULT_WORDS) == set(CRITERIA)
+
+
 def test_operators_and_months(command, archive):
     groups, out = audit(command, "operator", "month")
     assert {
@@ -96,7 +101,7 @@ def test_operators_and_months(command, archive):
     assert [one["file"] for one in first["best"]] == [f"archive/1/{number}.dcm" for number in (10, 9, 8)]
     assert [one["file"] for one in first["worst"]] == [f"archive/0/{number}.dcm" for number in (0, 1, 2)]
     assert all(Path("out", one["overlay"]).is_file() for one in first["best"] + first["worst"])
-    assert "58% (32% to 81%)" in out and "too few to judge" in out
+    assert "58% (32% to 81%)" in out and "too few to judge" in out and "CSP not seen" in out
 
     lines = [json.loads(line) for line in Path("out/results.jsonl").read_text().splitlines()]
     heads = [

@@ -21,6 +21,19 @@ if TYPE_CHECKING:
 
 LEAST_EXAMINATIONS = 10  # with fewer, the interval can be wider than half of the scale
 EXAMPLES = 3  # of the best images, and of the worst
+# A criterion's own name misleads as a fault: whoever fails `no_cerebellum` shows one.
+FAULT_WORDS = {
+    "exposure": "dark or blurred",
+    "magnification": "head too small",
+    "whole_skull": "skull cut off",
+    "level": "midline tilted",
+    "no_cerebellum": "cerebellum in view",
+    "plane": "wrong plane",
+    "thalami": "thalami not seen",
+    "csp": "CSP not seen",
+    "choroid_plexus": "choroid plexus not seen",
+    "symmetry": "asymmetric",
+}
 _Z_95 = NormalDist().inv_cdf(0.975)
 
 
@@ -117,6 +130,10 @@ class Group:
     @property
     def commonest_fault(self) -> str | None:
         return max(sorted(self.faults), key=self.faults.__getitem__, default=None)
+
+    @property
+    def fault_in_words(self) -> str:
+        return FAULT_WORDS[self.commonest_fault] if self.commonest_fault else "-"
 
     @property
     def worst(self) -> list[dict[str, Any]]:
@@ -216,7 +233,7 @@ def group_tables(groups: Iterable[Group]) -> Iterator[str]:
     for by, members in by_grouping(groups).items():
         header = [by, "examinations", "with a standard plane (95% interval)", "commonest fault", "note"]
         rows = [
-            [one.label, one.examinations.total, one.examinations, one.commonest_fault, _caution(one)]
+            [one.label, one.examinations.total, one.examinations, one.fault_in_words, _caution(one)]
             for one in members
         ]
         yield table([header, *rows]) + "\n"
