@@ -62,14 +62,14 @@ def patch_network(width: int, classes: int) -> keras.Model:
 
 def patch_shares(region: tf.Tensor) -> tf.Tensor:
     """The share of each patch that lies in a `(batch, height, width)` region of 0 and 1."""
-    return window_mean(region[..., None], PATCH_PX, STRIDE_PX)[..., 0]
+    return window_mean(tf.expand_dims(region, 3), PATCH_PX, STRIDE_PX)[..., 0]
 
 
 def patch_terms(logits: tf.Tensor, weights: tf.Tensor, labels: tf.Tensor, loss: Any) -> dict[str, Any]:
     """Each frame's loss: the weighted mean over its patches, which all take the frame's label."""
     weights = tf.math.divide_no_nan(weights, tf.reduce_sum(weights, (1, 2), keepdims=True))
     spread = tf.cast(labels, tf.float32)[:, None, None]
-    spread *= tf.ones_like(weights if spread.shape.rank == 3 else weights[..., None])
+    spread *= tf.ones_like(weights if spread.shape.rank == 3 else tf.expand_dims(weights, 3))
     return {
         "class": tf.reduce_sum(class_loss(loss, spread, logits) * weights, (1, 2)),
         SCORED: (labels, _mean_probabilities(logits, weights)),
@@ -111,7 +111,7 @@ class PatchClassifier(NetworkClassifier):
         shares = patch_shares(tf.cast(grey > 0, tf.float32))
         least = tf.minimum(self.settings.min_share, tf.reduce_max(shares, (1, 2), keepdims=True))
         weights = tf.cast(shares >= least, tf.float32)
-        logits = self.network(grey[..., None], training=training)
+        logits = self.network(tf.expand_dims(grey, 3), training=training)
         return logits, weights / tf.reduce_sum(weights, (1, 2), keepdims=True)
 
     def call(self, images: tf.Tensor, training: bool = False, dense: bool = False) -> dict[str, tf.Tensor]:
@@ -133,4 +133,4 @@ def _at_least_a_patch(images: tf.Tensor) -> tf.Tensor:
 
 
 def _mean_probabilities(logits: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tf.nn.softmax(logits) * weights[..., None], (1, 2))
+    return tf.reduce_sum(tf.nn.softmax(logits) * tf.expand_dims(weights, 3), (1, 2))
