@@ -124,9 +124,11 @@ def names(data: Path, split: str = "test") -> None:
         cases = [lettered(scans[index], place, rng) for index in rng.integers(len(scans), size=CASES_A_PLACE)]
         pictures = [protect(case.picture) for case in cases]
         before, after = (sum(legible(cases, some)) for some in ([case.picture for case in cases], pictures))
-        left = np.array(
-            [(picture[case.ink] > 0).mean() for case, picture in zip(cases, pictures, strict=True)]
+        # Closed, or black ink that is left would pass for a cover.
+        kept = (
+            cv2.morphologyEx(picture, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8)) > 0 for picture in pictures
         )
+        left = np.array([part[case.ink].mean() for case, part in zip(cases, kept, strict=True)])
         print(
             f"{title}: of {len(cases)} names Tesseract reads {before} before and {after} after; "
             f"{left.mean():.2%} of the ink is left, and over a tenth of it in {(left > 0.1).sum()}"

@@ -73,7 +73,9 @@ def test_a_shadow_or_a_cursors_line_splits_nothing():
     shadowed, crossed = HEADS[0].image.copy(), HEADS[0].image.copy()
     shadowed[40:, 300:340] //= 8
     crossed[:, 320] = 255
-    assert [len(find_sectors(picture)) for picture in (shadowed, crossed)] == [1, 1]
+    tall = HEADS[0].image[:, 170:470] // 4
+    tall[220, 20:200] = 255
+    assert [len(find_sectors(picture)) for picture in (shadowed, crossed, tall)] == [1, 1, 1]
 
 
 def test_real_frames_are_not_split_and_real_screens_are(real_data):

@@ -50,7 +50,7 @@ class View:
 
     def picture(self) -> np.ndarray:
         """What may be shown or saved: `pixels`, black outside the scan and over any lettering."""
-        return self.sector.crop(self.isolated()) if self.sector else self.isolated()
+        return self.sector.cut_out(self.frame.pixels) if self.sector else self.isolated()
 
     def isolated(self) -> np.ndarray:
         """`picture` in its place in a black frame."""

@@ -47,8 +47,9 @@ def _lower_top(pixels: np.ndarray, screen: Screen, extent: cv2.typing.Rect) -> i
     if height < max(STACKED_ASPECT * width, 2 * SMALLEST_PANEL_PX):
         return None
     first = y + round(NARROWEST_PANEL_SHARE * height)
-    rows = pixels[first : 2 * y + height - first, x : x + width]
-    steps = cv2.absdiff(rows[1:], rows[:-1]).mean(axis=1)
+    # The median wipes out callipers and thin rules, and keeps a step sharp.
+    rows = cv2.medianBlur(pixels[first : 2 * y + height - first, x : x + width], 3)
+    steps = cv2.absdiff(rows[1:], rows[:-1]).clip(max=_STRONGEST_DETAIL).mean(axis=1)
     nearby = np.max([np.roll(steps, shift) for shift in (-4, -3, -2, 2, 3, 4)], axis=0)
     is_top = steps > STEP_RATIO * nearby + 1
     if not is_top.any() and height >= GAPPED_ASPECT * width:
