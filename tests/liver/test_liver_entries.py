@@ -19,6 +19,7 @@ from tfsono.evaluation import slice_quality
 from tfsono.evaluation.overlap import dice
 from tfsono.training import recipes
 from tfsono.training.liver_streams import crop_stream, slice_stream
+from tfsono.training.liver_view import fit_view_check
 
 PHANTOM = abdomen_phantom()
 AXIAL = np.diag([-PHANTOM.spacing_mm[1], -PHANTOM.spacing_mm[0], 8.0, 1.0])
@@ -197,3 +198,14 @@ def test_streams_resume_where_they_were(tmp_path):
             and not np.array_equal(first, second)
             and np.unique(targets).tolist() == [0, 1]
         )
+
+
+def test_the_view_check_learns_from_a_few_slices(tmp_path):
+    save_volume(tmp_path / "t2.nii", [np.roll(PHANTOM.image, 2 * shift, 1) for shift in range(10)])
+    save_volume(tmp_path / "liver.nii", [np.roll(PHANTOM.liver, 2 * shift, 1) for shift in range(10)])
+    (tmp_path / "labels.csv").write_text("image,mask\nt2.nii,liver.nii\n")
+    model = tfsono.zoo.load("liver_quality")
+    model.view_check.set_weights([0 * weight for weight in model.view_check.get_weights()])
+    fit_view_check(model, read_slices(tmp_path / "labels.csv"), seed=0)
+    axial, photograph = model.predict([abdomen_phantom(1).image, skimage.data.camera()])["axial_probability"]
+    assert axial > 0.5 > photograph

@@ -136,7 +136,7 @@ class LiverAssessor(Assessor[LiverResult]):
         series = tally.series or {tally.name: tally.verdicts}
         advice = {name: self._is_to_repeat(verdicts) for name, verdicts in series.items()}
         judged = [repeat for repeat in advice.values() if repeat is not None]
-        found = {
+        found: dict[str, Any] = {
             "assessable_slices": tally.frames - tally.verdicts[NOT_ASSESSABLE],
             "non_diagnostic_share": _non_diagnostic_share(tally.verdicts),
             "repeat_share": self.repeat_share,

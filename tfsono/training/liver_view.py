@@ -40,7 +40,7 @@ def fit_view_check(model: LiverQuality, slices: Sequence[LabelledSlice], seed: i
     def features(images: tf.Tensor) -> tf.Tensor:
         return model.segmenter.last_pass(images).features
 
-    found = np.concatenate([features(np.float32(one)[None, ..., None]) for one in axial + others])
+    found = np.concatenate([features(one.astype(np.float32)[None, ..., None]) for one in axial + others])
     model.view_check.set_weights(fit_logistic(found, np.arange(2 * count) < count, _COST, iterations=300))
 
 
@@ -62,10 +62,10 @@ def _with_bright_fat(
     """A bright layer under the skin, as without fat suppression."""
     level = _tissue_level(pixels)
     body = np.zeros(pixels.shape, np.uint8)
-    if (points := cv2.findNonZero(np.uint8(pixels > 0.3 * level))) is not None:
+    if (points := cv2.findNonZero((pixels > 0.3 * level).view(np.uint8))) is not None:
         cv2.fillConvexPoly(body, cv2.convexHull(points), (1,))
     depth_mm = cv2.distanceTransform(body, cv2.DIST_L2, 3) * min(spacing_mm)
-    fat = cv2.blur(np.float32((depth_mm > 0) & (depth_mm < rng.uniform(5, 25))), (3, 3))
+    fat = cv2.blur(((depth_mm > 0) & (depth_mm < rng.uniform(5, 25))).astype(np.float32), (3, 3))
     return pixels + np.float32(level * rng.uniform(0.5, 2.5)) * fat
 
 
@@ -75,7 +75,7 @@ def _varied(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.25:
         pixels = degrade(pixels, level, str(rng.choice(DEGRADATIONS)), rng)
     pixels = change_appearance(pixels, 0.7 * level, rng)
-    top, left = np.intp(rng.uniform(0, (0.18, 0.08)) * pixels.shape * (rng.random() < 0.3))
+    top, left = (rng.uniform(0, (0.18, 0.08)) * pixels.shape * (rng.random() < 0.3)).astype(int)
     pixels = pixels[top : len(pixels) - top, left : pixels.shape[1] - left]
     return np.minimum(pixels, rng.uniform(1.5, 4)) if rng.random() < 0.4 else pixels
 
@@ -86,7 +86,7 @@ def _reformats(slices: Sequence[LabelledSlice], count: int, rng: np.random.Gener
     for _ in range(count):
         scan = scans[rng.integers(len(scans))]
         if len(scan) < _MIN_REFORMAT_SLICES or rng.random() < 0.3:
-            pixels = np.rot90(scan[rng.integers(len(scan))].pixels, rng.integers(1, 4))
+            pixels = np.rot90(scan[rng.integers(len(scan))].pixels, int(rng.integers(1, 4)))
         else:
             axis, place = rng.integers(2), rng.uniform(0.25, 0.7)
             cut = np.array([one.pixels.take(int(place * one.size[axis]), axis) for one in scan[::-1]])

@@ -24,12 +24,13 @@ def other_pictures(count: int, rng: np.random.Generator) -> list[np.ndarray]:
             picture = phantom if rng.random() < 0.2 else decoy(phantom, rng)
             picture = draw_markings(picture, rng) if rng.random() < 0.3 else picture
         picture = cv2.resize(picture, rng.integers(160, 320, 2).tolist(), interpolation=cv2.INTER_AREA)
-        pictures.append(np.uint8(255 * (picture / 255) ** (2 ** rng.uniform(-0.7, 1))))
+        pictures.append((255 * (picture / 255) ** (2 ** rng.uniform(-0.7, 1))).astype(np.uint8))
     return pictures
 
 
 def _photograph(rng: np.random.Generator) -> np.ndarray:
     """Half of them show one object before a dark background, as a slice does."""
     picture = dead_leaves((_SIDE_PX, _SIDE_PX), rng)
-    outline = (_SIDE_PX * rng.uniform(0.4, 0.6, 2), _SIDE_PX * rng.uniform(0.5, 1, 2), rng.normal(0, 30))
+    centre, sides = ((_SIDE_PX * rng.uniform(low, high, 2)).tolist() for low, high in ((0.4, 0.6), (0.5, 1)))
+    outline = (centre, sides, rng.normal(0, 30))
     return picture * cv2.ellipse(np.full_like(picture, rng.integers(2)), outline, (1,), cv2.FILLED)

@@ -101,7 +101,7 @@ def autocorrelation(planes: tf.Tensor, reach: int) -> tf.Tensor:
     def waves(length: int, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         period = length + reach  # so that no shift wraps round
         angles = 2 * np.pi * np.outer(np.arange(period), places) / period
-        return np.float32(np.cos(angles)), np.float32(np.sin(angles))
+        return np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
 
     cos_down, sin_down = (tf.matmul(wave, planes) for wave in waves(rows, np.arange(rows)))
     cos, sin = (wave.T for wave in waves(columns, np.arange(columns)))
