@@ -228,7 +228,9 @@ def test_a_changed_model_no_longer_names_its_file(model, tmp_path):
         assert loaded.identity == "mine@unsaved"
         weight.assign(before)
     assert loaded.identity == own
-    loaded.settings = dataclasses.replace(loaded.settings, classes=[f"{one}2" for one in loaded.classes])
+    renamed = {"classes": [f"{one}2" for one in loaded.classes]}
+    change = {"even_gain": False} if loaded.task == "audit" else renamed  # the audit keeps no class name
+    loaded.settings = dataclasses.replace(loaded.settings, **change)
     assert loaded.identity == "mine@unsaved"
 
 

@@ -4,6 +4,8 @@ import dataclasses
 import re
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from tfsono.errors import InputError
 from tfsono.zoo.model import Settings
 
@@ -57,9 +59,9 @@ class AuditSettings(Settings):
     mirror: bool = False
 
     def __post_init__(self) -> None:
-        if isinstance(self.classes, str) or len(self.classes) != 1:
+        if np.shape(self.classes) != (1,):
             raise InputError(
-                "the audit looks for one region, and knows no kinds of it; give a list of one class"
+                "the audit looks for one region, and knows no kinds of it; `classes` takes one name"
             )
         refuse_sexed_names(map(str, self.classes))
         object.__setattr__(self, "classes", (CLASS_NAME,))
