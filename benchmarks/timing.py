@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -42,11 +43,11 @@ def run_peer(script: str, *arguments: object) -> str:
 
 
 def litert_export(name: str, folder: Path) -> Path:
-    """An entry's export under `folder`. One that is there already, of the same weights, is not made again."""
+    """An entry's export under `folder`. One that is there already, from the same card, is not made again."""
     import tfsono
     from tfsono.commands.startup import stderr_silenced
 
-    target = folder / f"{name}-{tfsono.zoo.card(name)['sha256'][:8]}"
+    target = folder / f"{name}-{zlib.crc32(repr(tfsono.zoo.card(name)).encode()):08x}"
     if not target.exists():
         with stderr_silenced():
             tfsono.serving.export_litert(tfsono.zoo.load(name, precision="float32"), target)

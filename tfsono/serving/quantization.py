@@ -40,6 +40,8 @@ def static_int8(converter: tf.lite.TFLiteConverter, inputs: list[dict[str, np.nd
         debugger = tf.lite.experimental.QuantizationDebugger(
             converter=converter, debug_dataset=lambda: inputs
         )
+    # TensorFlow 2.21 does not find an operation with several results by their names.
+    debugger.options.denylisted_ops = ["SPLIT", "SPLIT_V", "TOPK_V2", "UNPACK"]
     debugger.options.denylisted_nodes = _float_nodes(debugger.calibrated_model)
     return debugger.get_nondebug_quantized_model()
 
