@@ -17,7 +17,7 @@ from tfsono.anatomy import STRUCTURES
 from tfsono.data.labels import read_boxes
 from tfsono.data.readers import read_image
 
-EPOCHS = 18
+EPOCHS = 15
 
 
 def write_split(labels: Path, out: Path, split: str) -> None:

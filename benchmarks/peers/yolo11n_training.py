@@ -20,8 +20,7 @@ BATCH = 8
 
 
 def speed_up(trainer: Any) -> None:
-    """Every core, channels last and bfloat16, which Ultralytics turns on for GPUs alone."""
-    torch.set_num_threads(os.cpu_count())
+    """Channels last and bfloat16, which Ultralytics turns on for GPUs alone."""
     predict = trainer.model.to(memory_format=torch.channels_last).predict
 
     def in_bfloat16(images: torch.Tensor) -> Any:

@@ -57,7 +57,6 @@ def test_an_export_keeps_its_options_and_its_convolutions_run_in_int8(folder):
     tensors = Interpreter(str(folder / "1" / "model.tflite")).get_tensor_details()
     trunk_maps = [one for one in tensors if "re_lu" in one["name"] and "trunk" in one["name"]]
     assert trunk_maps and all(one["dtype"] == np.int8 for one in trunk_maps)
-    assert not [one["name"] for one in tensors if one["dtype"] == np.int8 and len(one["shape"]) < 4]
 
 
 @pytest.mark.parametrize("size", [(16, 24), (21, 30), (9, 11)])

@@ -18,6 +18,12 @@ _CARRIERS = {
     *(_OPERATORS.ADD, _OPERATORS.LEAKY_RELU, _OPERATORS.MAX_POOL_2D, _OPERATORS.PAD, _OPERATORS.RESHAPE),
     *(_OPERATORS.STRIDED_SLICE, _OPERATORS.CONCATENATION, _OPERATORS.TILE, _OPERATORS.RESIZE_BILINEAR),
 }
+_FLOAT_KINDS = [
+    name
+    for name, code in vars(_OPERATORS).items()
+    if name.isupper()
+    and code not in (*_CARRIERS, _OPERATORS.CONV_2D, _OPERATORS.QUANTIZE, _OPERATORS.DEQUANTIZE)
+]
 
 
 def calibration_inputs(model: ZooModel) -> list[dict[str, np.ndarray]]:
@@ -40,8 +46,8 @@ def static_int8(converter: tf.lite.TFLiteConverter, inputs: list[dict[str, np.nd
         debugger = tf.lite.experimental.QuantizationDebugger(
             converter=converter, debug_dataset=lambda: inputs
         )
-    # TensorFlow 2.21 does not find an operation with several results by their names.
-    debugger.options.denylisted_ops = ["SPLIT", "SPLIT_V", "TOPK_V2", "UNPACK"]
+    # The converter does not find every operation by its results' names, so kinds are ruled out too.
+    debugger.options.denylisted_ops = _FLOAT_KINDS
     debugger.options.denylisted_nodes = _float_nodes(debugger.calibrated_model)
     return debugger.get_nondebug_quantized_model()
 
