@@ -10,11 +10,13 @@ from tests.scans.fakes import FakeDetector, marked
 from tests.scans.screens import STYLES, screen
 from tests.scans.test_dicom import region
 from tests.scans.writers import dicom, save
+from tfsono.data import read_classes
 from tfsono.data.panels import find_sectors
 from tfsono.data.phantoms import head_phantom
-from tfsono.data.readers import open_scan
+from tfsono.data.readers import open_scan, read_image
 from tfsono.data.synthetic.lettering import captured
 from tfsono.data.thigh_phantoms import thigh_scan
+from tfsono.evaluation.faults import with_callipers
 
 HEADS = [head_phantom(seed) for seed in range(2)]
 
@@ -90,3 +92,10 @@ def test_real_frames_are_not_split_and_real_screens_are(real_data):
         for sector in find_sectors(np.block([[a, b], [c, d]]))
     ]
     np.testing.assert_array_equal(corners, [(0, 0), (0, 1), (1, 0), (1, 1)])
+
+
+def test_real_heads_are_not_split_when_dark_or_measured(real_data):
+    rng = np.random.default_rng(0)
+    for frame in read_classes(real_data / "fetal_planes" / "labels.csv", split="val")[::8]:
+        image = read_image(frame.image)
+        assert [len(find_sectors(one)) for one in (image // 16, with_callipers(image, None, rng))] == [1, 1]

@@ -20,7 +20,7 @@ NOTCH_DEPTH = 0.22  # of the height, between two fans
 # Two scans, one above the other, are this much taller than wide; and this much, if only a gap tells of them.
 STACKED_ASPECT, GAPPED_ASPECT = 1.15, 1.6
 STEP_RATIO = 1.6  # a seam is a step within one row, and an echo rises over several
-GAP_TOLERANCE = 10  # grey levels
+GAP_TOLERANCE, DARKEST_ECHOES, CALLIPER_CONTRAST = 10, 35, 60  # grey levels
 _DETAIL = np.array([1.0, 1, 1, 0, -1, -1, -1])  # down a column, in the working copy's rows
 _STRONGEST_DETAIL = 48  # so that one bright edge does not outweigh the rest
 
@@ -33,12 +33,17 @@ def find_sectors(pixels: np.ndarray, regions: Sequence[Box] = ()) -> list[Sector
     if len(regions) > 1:
         return [find_sector(pixels[y0:y1, x0:x1]).moved(x0, y0) for x0, y0, x1, y1 in regions]
     screen = read_screen(pixels)
-    if extent := scan_extent(screen):
+    if (extent := scan_extent(screen)) and _is_bright(screen):
         if x := _seam(pixels, screen, extent):
             return find_sectors(pixels[:, :x]) + [one.moved(x, 0) for one in find_sectors(pixels[:, x:])]
         if y := _lower_top(pixels, screen, extent):
             return find_sectors(pixels[:y]) + [one.moved(0, y) for one in find_sectors(pixels[y:])]
     return [find_sector(pixels, screen)]
+
+
+def _is_bright(screen: Screen) -> bool:
+    """In a very dark scan the brain is as black as a gap, and would part the skull's two ends."""
+    return bool(np.quantile(screen.pixels[screen.tissue], 0.95) >= screen.black + DARKEST_ECHOES)
 
 
 def _lower_top(pixels: np.ndarray, screen: Screen, extent: cv2.typing.Rect) -> int | None:
@@ -97,6 +102,9 @@ def _seam(pixels: np.ndarray, screen: Screen, extent: cv2.typing.Rect) -> int | 
 def _likeness(strip: np.ndarray, interior: np.ndarray, lag_px: int) -> np.ndarray:
     """For each column of `strip`, the correlation of the columns on its two sides; 0 where it is empty."""
     size = (strip.shape[1], len(interior))
+    # An upright row of dots, such as a BPD's, is unlike the columns beside it too.
+    ground = cv2.morphologyEx(strip, cv2.MORPH_OPEN, np.ones((1, 2 * lag_px + 1), np.uint8))
+    strip = np.where(strip - ground > CALLIPER_CONTRAST, ground, strip)
     columns = cv2.resize(cv2.blur(strip, (1, max(1, round(len(strip) / len(interior))))), size)
     detail = cv2.sepFilter2D(columns, cv2.CV_32F, np.ones(1), _DETAIL).clip(
         -_STRONGEST_DETAIL, _STRONGEST_DETAIL
