@@ -127,3 +127,12 @@ def test_two_sulci_cannot_lie_in_one_hemisphere(cavum_score):
         np.concatenate([centres - 20, centres + 20], -1), scores
     )
     np.testing.assert_allclose(kept[0, 2], [0.9, 0, 0.7])
+
+
+def test_markings_are_erased_and_broad_echoes_are_kept():
+    tissue = cv2.circle(PICTURE // 3, (160, 150), 12, 230, -1)
+    marked = cv2.line(tissue.copy(), (200, 90), (260, 210), 255, 2)
+    skull, window = skull_of((200, 150, 80, 60, 0)), layers.SkullWindow((60, 80), 1.0, erase_markings=True)
+    wanted = layers.SkullWindow((60, 80), 1.0)(tissue[None], skull)[0].numpy()
+    gaps = np.abs(window(marked[None], skull)[0].numpy() - wanted)[0, 2:-2, :, 0]
+    assert gaps[:, 35:].max() < 20 and gaps[24:32, 16:24].max() == 0

@@ -55,8 +55,9 @@ def _follow_clinicians(
         confidence[known][:, [csp]], flags[known, None] > 0, fitted[[csp]]
     )
     # A clinician's transthalamic frame shows the thalami, also where they were too faint to get a box.
+    # The margin is for callipers drawn across them.
     if (is_good := (planes == STANDARD_PLANE) & (flags == 1)).any():
-        faintest = np.percentile(confidence[is_good, thalami], _THALAMI_MISSED_PERCENT)
+        faintest = np.percentile(confidence[is_good, thalami], _THALAMI_MISSED_PERCENT) / 3
         fitted[thalami] = min(fitted[thalami], max(round(faintest, 2), _LOWEST_THRESHOLD))
     model.thresholds = fitted
 

@@ -165,8 +165,9 @@ def transthalamic_frcnn(job: Job) -> FasterRCNN:
     )
     training.fit_stage(Schedule(2600, 8, 1e-3, 0.1), _from_imagenet(model, frozen_blocks=3))
     real_time = zoo.load(_REAL_TIME)
-    size = real_time.settings.crop_size
-    return training.calibrate(_rebuilt(model, [("plane_network", real_time)], plane_network_size=size))
+    additions = {"plane_network_size": real_time.settings.crop_size, "erase_markings": True}
+    additions.update(regions=64, candidates_per_class=24)  # more than training needs
+    return training.calibrate(_rebuilt(model, [("plane_network", real_time)], **additions))
 
 
 def transthalamic_fast_rcnn(job: Job) -> FastRCNN:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfsono import boxes as box_ops
 from tfsono.layers.base import Float32Layer, register
-from tfsono.layers.image.sampling import SUPERSAMPLING, pixel_places, pooled, samples_at
+from tfsono.layers.image.sampling import SUPERSAMPLING, pixel_places, pooled, samples_at, without_markings
 
 _TINY = 1e-6
 
@@ -122,14 +122,17 @@ class SkullWindow(Float32Layer):
     Args:
         size: the window's `(height, width)`.
         margin: the window's sides, in the skull's axes.
+        erase_markings: take callipers and lettering out.
 
     Call: uint8 `(batch, height, width)` and a `Skull` give float32 `(batch, *size, 1)`, black beyond the
     frame, and the `Crop`.
     """
 
-    def __init__(self, size: Sequence[int], margin: float, **kwargs: Any) -> None:
+    def __init__(
+        self, size: Sequence[int], margin: float, erase_markings: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.size, self.margin = tuple(size), margin
+        self.size, self.margin, self.erase_markings = tuple(size), margin, erase_markings
 
     def call(self, grey: tf.Tensor, skull: Skull) -> tuple[tf.Tensor, Crop]:
         middle = np.array(self.size[::-1], np.float32) / 2
@@ -139,4 +142,6 @@ class SkullWindow(Float32Layer):
         cos, sin = tf.cos(skull.angle)[:, None], tf.sin(skull.angle)[:, None]
         x = (skull.centre[:, :1] + cos * along)[:, None] - (sin * beside)[..., None]
         y = (skull.centre[:, 1:] + sin * along)[:, None] + (cos * beside)[..., None]
-        return pooled(samples_at(grey, x, y)), Crop(skull, step, tf.constant(middle), skull.angle)
+        samples = samples_at(grey, x, y)
+        window = pooled(without_markings(samples) if self.erase_markings else samples)
+        return window, Crop(skull, step, tf.constant(middle), skull.angle)

@@ -13,8 +13,10 @@ import tensorflow as tf
 
 from tfsono.layers.base import Float32Layer, register
 from tfsono.layers.image.canvas import Placement, lit_span, luminance
+from tfsono.layers.image.sliding import pad_frames, window_extreme
 
 SUPERSAMPLING = 2
+_MARKING_CONTRAST, _DARKEST_MARKING = 110.0, 160.0  # grey levels
 
 
 def grey_bytes(images: tf.Tensor) -> tf.Tensor:
@@ -64,6 +66,21 @@ def _bordered(planes: tf.Tensor) -> tf.Tensor:
         black = tf.cast(tf.zeros(sides), planes.dtype)
         planes = tf.concat([black, planes, black], axis)
     return planes
+
+
+def without_markings(samples: tf.Tensor) -> tf.Tensor:
+    """Samples at `pixel_places`, with what is thin and far brighter than its ground set to that ground.
+
+    That is callipers, dotted lines and lettering; echoes are broader, or fade into their surroundings.
+    """
+    levels = darkest = tf.cast(samples, tf.float32)
+    for axis in (1, 2):
+        darkest = reduce(tf.minimum, tf.split(darkest, SUPERSAMPLING, axis))
+    ground = window_extreme(window_extreme(pad_frames(darkest, 1), 2, tf.minimum), 2, tf.maximum)
+    limit = tf.maximum(ground + _MARKING_CONTRAST, _DARKEST_MARKING)
+    for axis in (1, 2):
+        ground, limit = (tf.concat([part] * SUPERSAMPLING, axis) for part in (ground, limit))
+    return tf.where(levels > limit, ground, levels)
 
 
 def pooled(samples: tf.Tensor) -> tf.Tensor:

@@ -20,7 +20,7 @@ from tfsono.zoo.core.precision import precision_scope
 from tfsono.zoo.detection.detector import Features, NetworkInput
 from tfsono.zoo.head import skull_finding
 from tfsono.zoo.head.grading import GradingSettings, HeadGrading, summary_classifier
-from tfsono.zoo.head.plane_network import PlaneNetwork
+from tfsono.zoo.head.plane_network import CropClassifier
 from tfsono.zoo.model import BackboneParts
 from tfsono.zoo.segmentation.unet_network import unet_network
 
@@ -36,13 +36,15 @@ class ChecklistSettings(GradingSettings):
     crop_size: the height and width of the level crop of the head.
     view: where boxes are sought. `"auto"` is `"head"` if every class lies within the skull, else `"frame"`.
     outline: refine the finder's ellipse with `head_unet`'s U-Net.
-    plane_network_size: the crop of a `PlaneNetwork`, if there is one.
+    erase_markings: take callipers and lettering out of the crop.
+    plane_network_size: the crop of a `CropClassifier`, if there is one.
     The others are the criteria's limits, on the columns of the output `measures`.
     """
 
     crop_size: Sequence[int] = ()
     view: str = "auto"
     outline: bool = False
+    erase_markings: bool = False
     plane_network_size: Sequence[int] = ()
     min_brightness: float = 55.0
     min_sharpness: float = 0.2
@@ -102,7 +104,7 @@ class HeadChecklist(HeadGrading):
             raise InputError("a model with a crop_size takes plane_network_size, not close_up_size")
         self.flag_classifier = summary_classifier(len(FLAGS), self.overview.outputs[1].shape[1], "flags")
         self.skull_finder = skull_finding.SkullFinder()
-        self.window = layers.SkullWindow(settings.crop_size, CROP_MARGIN)
+        self.window = layers.SkullWindow(settings.crop_size, CROP_MARGIN, settings.erase_markings)
         if settings.outline:
             size = skull_finding.OUTLINE_SIZE
             self.outline_window = layers.SkullWindow(size, skull_finding.OUTLINE_MARGIN)
@@ -111,7 +113,8 @@ class HeadChecklist(HeadGrading):
                     size, skull_finding.OUTLINE_DEPTHS, skull_finding.OUTLINE_WIDTHS, 1
                 )
         if settings.plane_network_size:
-            self.plane_network = PlaneNetwork(settings.plane_network_size, CROP_MARGIN, self.precision)
+            window = layers.SkullWindow(settings.plane_network_size, CROP_MARGIN, settings.erase_markings)
+            self.plane_network = CropClassifier(window, self.precision)
         self._freeze_skull_finding()
 
     def _skull_networks(self) -> list[keras.Model]:

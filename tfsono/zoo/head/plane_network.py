@@ -1,7 +1,5 @@
 """A second, small network whose answers on a head are averaged with a larger detector's own."""
 
-from collections.abc import Sequence
-
 import keras
 import tensorflow as tf
 
@@ -16,18 +14,18 @@ from tfsono.zoo.head.grading import summary_classifier
 TRUNK, OVERVIEW_WIDTH = "resnet18_slim", 128
 
 
-class PlaneNetwork(keras.Model):
+class CropClassifier(keras.Model):
     """The grading half of `transthalamic_yolov2`, under the same names so that its weights can be borrowed.
 
     Call: uint8 `(batch, height, width)` and a `Skull` give the logits of `PLANES` and of `FLAGS`, each the
     mean over the crop and its mirror image.
     """
 
-    def __init__(self, size: Sequence[int], margin: float, precision: str) -> None:
+    def __init__(self, window: layers.SkullWindow, precision: str) -> None:
         super().__init__(name="plane_network", dtype="float32")
-        self.window, self.normalize = layers.SkullWindow(size, margin), layers.ContrastNormalization()
+        self.window, self.normalize = window, layers.ContrastNormalization()
         with precision_scope(precision):
-            self.trunk = build_trunk(TRUNK, size)
+            self.trunk = build_trunk(TRUNK, window.size)
             self.overview = build_overview(self.trunk.outputs[1].shape[1:], OVERVIEW_WIDTH)
         summary_width = self.overview.outputs[1].shape[1]
         self.plane_classifier = summary_classifier(len(PLANES), summary_width, "plane")
