@@ -14,6 +14,7 @@ from tests.planes.drawings import SHAPES, drawings
 from tfsono import InputError, layers
 from tfsono.layers.classical import svm_fitting
 from tfsono.layers.classical.folds import held_out_folds
+from tfsono.layers.planes.novelty import DecoyKind
 
 
 def blobs(classes, count=150, spread=3.0):
@@ -159,3 +160,13 @@ def test_classical_layers_sit_beside_a_cnn_train_and_reload(tmp_path):
     np.testing.assert_allclose(
         keras.saving.load_model(tmp_path / "mixed.keras")(frames), model(frames), atol=1e-6
     )
+
+
+def test_each_kind_of_decoy_has_its_own_direction_and_limit():
+    train, held_out, left, right = np.random.default_rng(0).normal(size=(4, 400, 10)).astype(np.float32)
+    left[:, 0] -= 6
+    right[:, 0] += 6  # no one plane has both on one side
+    likeness = layers.DecoyLikeness(kinds=3)
+    likeness.adapt_kinds(train, [DecoyKind(left, 0.02), DecoyKind(right, 0.05)], held_out)
+    assert np.mean(likeness(held_out) > 1) == pytest.approx(0.07, abs=0.005)
+    assert np.min(likeness(np.vstack([left, right]))) > 1

@@ -12,15 +12,15 @@ from tfsono.training import imagenet
 from tfsono.training.folding import transfer
 from tfsono.training.loop import fit_resumably
 from tfsono.training.plane_frames import PlaneFrames
-from tfsono.training.planes import BATCH_SIZE, IMAGENET_RATE, fit_other
+from tfsono.training.plane_other import DECOY_KINDS, fit_other
+from tfsono.training.planes import BATCH_SIZE, IMAGENET_RATE
 from tfsono.training.recipes import Job
 from tfsono.zoo.planes.heart_planes import HeartPlanes
 from tfsono.zoo.planes.plane_networks import ResNet18
 from tfsono.zoo.planes.view_names import OTHER
 
 _MAX_CHANGED_COPIES = 4
-# Training draws the commonest plane less than its share, and its neighbours take its doubtful frames.
-_COMMONEST_PLANE_LOGIT = 0.7  # chosen on val
+_COMMONEST_PLANE_LOGIT = 0.6  # chosen on val
 
 
 def _standard_planes(frames: Sequence[ClassifiedFrame]) -> list[str]:
@@ -28,12 +28,24 @@ def _standard_planes(frames: Sequence[ClassifiedFrame]) -> list[str]:
     return [name for name in frame_classes(frames) if not name.casefold().endswith(OTHER)]
 
 
+def _prior_logits(frames: PlaneFrames, planes: Sequence[str]) -> np.ndarray:
+    """Training weighs the commonest plane below its share, so its neighbours take its doubtful frames."""
+    commonest = np.argmax([np.count_nonzero(frames.labels == name) for name in planes])
+    return _COMMONEST_PLANE_LOGIT * np.eye(len(planes), dtype=np.float32)[commonest]
+
+
 def fetal_planes_cnn(job: Job) -> ResNet18:
     """`other` is a class in training, so that the features tell it apart, and becomes `novelty` after."""
     train, val = job.train_and_val(read_classes)
     planes, frames = _standard_planes(train), PlaneFrames(train, job.seed)
     decoys = frames.decoys(1 + len(train) * 2 // 3, np.random.default_rng(job.seed))
-    model = ResNet18(classes=[*planes, OTHER], depths=(2, 2, 2), region_size=(176, 240), mirror_average=True)
+    model = ResNet18(
+        classes=[*planes, OTHER],
+        depths=(2, 2, 2),
+        region_size=(176, 240),
+        mirror_average=True,
+        decoy_kinds=DECOY_KINDS,
+    )
     imagenet.load_resnet18(model.trunk, freeze_stem=True)
     fit_resumably(
         model,
@@ -45,10 +57,7 @@ def fetal_planes_cnn(job: Job) -> ResNet18:
     folded = ResNet18.from_config({**model.get_config(), "batch_norm": False})
     transfer(model, folded)
     entry = folded.copy(classes=planes)
-    counts = np.array([np.count_nonzero(frames.labels == name) for name in planes])
-    entry.class_scores.bias.assign_add(
-        _COMMONEST_PLANE_LOGIT * np.eye(len(planes), dtype=np.float32)[counts.argmax()]
-    )
+    entry.class_scores.bias.assign_add(_prior_logits(frames, planes))
     fit_other(entry, frames, val, job.seed)
     return entry
 
@@ -67,8 +76,15 @@ def fetal_planes_svm(job: Job) -> HeartPlanes:
             views += [frames.elsewhere(frames.pixels[row], rng) for _ in range(copies)]
             rows += [row] * (2 + copies)
     model = HeartPlanes(
-        classes=planes, descriptor_bin_size=16, words=1000, components=256, views=1, seed=job.seed
+        classes=planes,
+        descriptor_bin_size=16,
+        words=1000,
+        components=256,
+        views=1,
+        decoy_kinds=DECOY_KINDS,
+        seed=job.seed,
     )
     model.fit(views, frames.labels[rows], groups=np.array(patients_of(train))[rows])
+    model.svm.sigmoids.assign_add(np.float32([[0], [1]]) * _prior_logits(frames, planes))  # Platt's offsets
     fit_other(model, frames, val, job.seed)
     return model.copy(views=6)  # for those who fit it again on plain frames

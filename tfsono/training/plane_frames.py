@@ -1,7 +1,7 @@
 """Training frames for the plane entries, as other hospitals' scanners might have shown them."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ from tfsono.data import ClassifiedFrame
 from tfsono.data.augment import OTHER_SCANNERS, Augmentation, warp_image
 from tfsono.data.readers import read_image
 from tfsono.data.stream import batch_stream
-from tfsono.data.synthetic.decoys import decoy, near_miss, probe_field, shapeless_tissue
+from tfsono.data.synthetic.decoys import decoy, probe_field, shapeless_tissue
 
 _SIZE = (264, 384)  # one and a half times a network's region; the sector crop sets the aspect ratio anyway
 _AUGMENTATION = dataclasses.replace(
@@ -31,6 +31,8 @@ _MILD_PROBABILITY = 0.3
 _BACKGROUNDS = 200
 _DECOY_SHARE = 0.12
 
+Change = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
 
 class PlaneFrames:
     """Labelled frames in memory, at one size, and any number of changed copies of them."""
@@ -48,11 +50,13 @@ class PlaneFrames:
     def decoys(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
         return [_resized(decoy(self.pixels[row], rng)) for row in rng.integers(len(self.pixels), size=count)]
 
-    def near_misses(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """Every class lends its anatomy equally often."""
-        rows = [np.flatnonzero(self.labels == name) for name in np.unique(self.labels)]
+    def evenly(
+        self, change: Change, count: int, rng: np.random.Generator, classes: Sequence[str]
+    ) -> Iterator[np.ndarray]:
+        """Changed frames, of each class equally often."""
+        rows = [np.flatnonzero(self.labels == name) for name in np.unique(self.labels) if name in classes]
         for index in range(count):
-            yield _resized(near_miss(self.pixels[rng.choice(rows[index % len(rows)])], rng))
+            yield _resized(change(self.pixels[rng.choice(rows[index % len(rows)])], rng))
 
     def elsewhere(self, frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """One of `pixels` or of `decoys`, with another field of view, image quality and markings."""
@@ -64,11 +68,6 @@ class PlaneFrames:
         else:
             frame = warp_image(frame, _AUGMENTATION.draw_warp(_SIZE, rng))
         return _AUGMENTATION.change_appearance(_degraded(frame, background, rng), rng)
-
-    def plain_and_changed(
-        self, frames: Sequence[np.ndarray], rng: np.random.Generator
-    ) -> Iterator[np.ndarray]:
-        return (shown for frame in frames for shown in (frame, self.elsewhere(frame, rng)))
 
     def batches(
         self, classes: Sequence[str], decoys: Sequence[np.ndarray], size: int, seed: int, start_batch: int
@@ -91,6 +90,23 @@ class PlaneFrames:
         return batch_stream(
             example, 1, batch_size=size, shuffle=False, seed=seed, repeat=True, start_batch=start_batch
         )
+
+
+def poor_scan(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One of `PlaneFrames.pixels` at its worst: blurred, hazy and noisy, and often small in a whole fan."""
+    field = np.ones(_SIZE, bool)
+    if rng.random() < 0.6:
+        above, below, aside = rng.integers((10, 10, 70), (130, 160, 170)).tolist()
+        frame = _resized(
+            cv2.copyMakeBorder(frame[12:-12, 66:-66], above, below, aside, aside, cv2.BORDER_REFLECT)
+        )
+        field = probe_field(_SIZE, rng.uniform(0.15, 0.5), rng)
+    echo = cv2.GaussianBlur(
+        frame.astype(np.float32), (0, 0), rng.uniform(0.5, 3.6), sigmaY=rng.uniform(0.4, 1.6)
+    )
+    grain = cv2.resize(rng.standard_normal(tuple(rng.integers(50, 300, 2)), np.float32), _SIZE[::-1])
+    echo = (echo + rng.uniform(0, 35)) * (1 + rng.uniform(0, 0.25) * grain) * field
+    return _AUGMENTATION.change_appearance(echo.clip(0, 255).astype(np.uint8), rng)
 
 
 def _resized(frame: np.ndarray) -> np.ndarray:

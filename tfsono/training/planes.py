@@ -2,8 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,19 +16,16 @@ from tfsono.files import PathLike
 from tfsono.training import imagenet
 from tfsono.training.loop import fit_resumably
 from tfsono.training.plane_frames import PlaneFrames
+from tfsono.training.plane_other import DECOY_KINDS, fit_other
 from tfsono.training.recipes import Job
 from tfsono.zoo.core.frames import MAX_SIDE_PX
 from tfsono.zoo.planes.heart_planes import HeartPlanes
-from tfsono.zoo.planes.plane_classifier import PlaneClassifier
 from tfsono.zoo.planes.plane_networks import PlaneNetwork, ResNet18, SonoNet
-from tfsono.zoo.planes.view_names import OTHER
 
 BATCH_SIZE = 24
 IMAGENET_RATE = 2.5e-3
 _SCRATCH_RATE = 1e-3
 _TUNED_TRUNK_RATE = 0.1
-_FAMILIAR_FRAMES, _DECOYS, _NEAR_MISSES = 800, 500, 700
-_FALSE_SHARE = 0.014
 _TRAINING_SIDE_PX = 448  # about twice a network's region, and half the cost of augmenting whole frames
 # The crop undoes moves and zooming out, and jitters its own box.
 _AUGMENTATION = Augmentation(rotation_degrees=20, zoom=(0.85, 1.3), blur_probability=0.25)
@@ -95,36 +91,12 @@ def trained_network(name: PathLike) -> PlaneNetwork:
     return model
 
 
-def fit_other(model: PlaneClassifier, train: PlaneFrames, val: Sequence[ClassifiedFrame], seed: int) -> None:
-    """Teach the answer `other`, from decoys and from the frames of that label.
-
-    Familiar frames are shown as other scanners would show them too, so that a new scanner is not `other`.
-    """
-    rng = np.random.default_rng(seed)
-
-    def familiar(frames: PlaneFrames, most: int) -> Iterator[np.ndarray]:
-        rows = rng.permutation(np.flatnonzero(np.isin(frames.labels, model.classes)))[:most]
-        return frames.plain_and_changed([frames.pixels[row] for row in rows], rng)
-
-    leftovers = [
-        train.pixels[row] for row in np.flatnonzero(train.labels == OTHER) if OTHER not in model.classes
-    ]
-    unwanted = train.decoys(min(_DECOYS, len(train.pixels)), rng) + leftovers
-    model.fit_novelty(
-        familiar(train, _FAMILIAR_FRAMES),
-        familiar(PlaneFrames(val, seed), _FAMILIAR_FRAMES),
-        chain(
-            train.plain_and_changed(unwanted, rng),
-            train.near_misses(min(_NEAR_MISSES, len(train.pixels)), rng),
-        ),
-        _FALSE_SHARE,
-    )
-
-
 def heart_planes(job: Job) -> HeartPlanes:
     """The published pipeline, on whatever classes the labels have. With `--val`, it can answer `other`."""
     frames = job.train_records(read_classes)
-    model = fit_pipeline(HeartPlanes(classes=frame_classes(frames), seed=job.seed), frames)
+    model = fit_pipeline(
+        HeartPlanes(classes=frame_classes(frames), decoy_kinds=DECOY_KINDS, seed=job.seed), frames
+    )
     if job.val:
         train, val = job.train_and_val(read_classes)
         fit_other(model, PlaneFrames(train, job.seed), val, job.seed)

@@ -28,17 +28,21 @@ def decoy(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.resize(coarse, _SHAPE)
 
 
-def near_miss(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A drawn adult heart or MR slice with the frame's anatomy showing faintly through it.
+def detailed_heart(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A drawn adult heart with the frame's anatomy showing through it, as real ones have more detail."""
+    heart = _adult_heart(frame, rng) * probe_field(_SHAPE, 0, rng)
+    return _with_detail(heart, frame, rng.uniform(0.3, 0.8))
 
-    Real ones have more detail than `decoy` draws, and so lie between a decoy and a fetal frame.
-    """
+
+def no_ultrasound(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A drawn MR slice or photograph, with some of the frame's detail."""
+    picture = _body_slice(rng) if rng.random() < 0.7 else _photograph(rng)
+    return _with_detail(picture, frame, max(0.0, rng.uniform(-0.3, 0.9)))
+
+
+def _with_detail(picture: np.ndarray, frame: np.ndarray, strength: float) -> np.ndarray:
     margin = frame.shape[1] // 8
     anatomy = cv2.resize(frame[:, margin : frame.shape[1] - margin], _SHAPE).astype(np.float32) + 10
-    if rng.random() < 0.65:
-        picture, strength = _adult_heart(frame, rng) * probe_field(_SHAPE, 0, rng), rng.uniform(0.3, 0.8)
-    else:
-        picture, strength = _body_slice(rng), rng.uniform(0.3, 0.9)
     return (picture * (anatomy / anatomy.mean()) ** strength).clip(0, 255).astype(np.uint8)
 
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfsono.errors import InputError
 from tfsono.layers import DecoyLikeness, Novelty, SectorCrop
 from tfsono.layers.image.canvas import luminance
+from tfsono.layers.planes.novelty import DecoyKind
 from tfsono.layers.planes.sector_crop import frame_ends
 from tfsono.zoo.core.classifier import Classifier
 from tfsono.zoo.core.frames import batches
@@ -25,12 +26,14 @@ class PlaneSettings(Settings):
     region_size: the `(height, width)` that the region of interest is resized to.
     find_sector: off, each frame is its own region of interest.
     reach: see `SectorCrop`.
+    decoy_kinds: see `DecoyLikeness`.
     """
 
     classes: Sequence[str] = HEART_PLANES
     region_size: Sequence[int] = (256, 256)
     find_sector: bool = True
     reach: float = 1.7
+    decoy_kinds: int = 1
 
 
 class NoveltyFeatures(NamedTuple):
@@ -49,7 +52,8 @@ class PlaneClassifier(Classifier):
 
     def create_layers(self) -> None:
         self.crop = SectorCrop(self.settings.region_size, self.settings.reach)
-        self.novelty, self.decoy_likeness = Novelty(name="novelty"), DecoyLikeness(name="decoy_likeness")
+        self.novelty = Novelty(name="novelty")
+        self.decoy_likeness = DecoyLikeness(self.settings.decoy_kinds, name="decoy_likeness")
         lengths = self.create_classifier()
         self.novelty.build((None, lengths.texture))
         self.decoy_likeness.build((None, lengths.layout))
@@ -101,7 +105,14 @@ class PlaneClassifier(Classifier):
             x, options = _inside(x, np.atleast_2d(boxes)), {**options, "whole": True}
         return super().predict(x, *args, **options)
 
-    def fit_novelty(self, frames: Any, held_out: Any, decoys: Any = None, false_share: float = 0.01) -> None:
+    def fit_novelty(
+        self,
+        frames: Any,
+        held_out: Any,
+        decoys: Any = None,
+        false_share: float = 0.01,
+        kinds: Sequence[DecoyKind] = (),
+    ) -> None:
         """Learn to answer `other`. Frames come in any form that `predict` takes.
 
         Args:
@@ -109,13 +120,19 @@ class PlaneClassifier(Classifier):
             held_out: frames of the same classes and other patients; a few hundred set a steady limit.
             decoys: examples of what to turn away, such as `tfsono.data.decoy` makes.
             false_share: about this share of `held_out` will be called `other`.
+            kinds: further decoys that are told apart separately, each with a further false share.
         """
         own, others = (self.predict(x, features=True) for x in (frames, held_out))
-        self.forget_novelty()
         if decoys is not None:
             false_share /= 2
-            unwanted = self.predict(decoys, features=True)["layout"]
-            self.decoy_likeness.adapt(own["layout"], unwanted, others["layout"], false_share)
+            kinds = [DecoyKind(decoys, false_share), *kinds]
+        if kinds:
+            unwanted = [
+                kind._replace(decoys=self.predict(kind.decoys, features=True)["layout"]) for kind in kinds
+            ]
+            self.decoy_likeness.adapt_kinds(own["layout"], unwanted, others["layout"])
+        else:
+            self.decoy_likeness.forget()
         self.novelty.adapt(own["texture"], others["texture"], false_share)
 
     def forget_novelty(self) -> None:
