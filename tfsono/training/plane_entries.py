@@ -85,6 +85,6 @@ def fetal_planes_svm(job: Job) -> HeartPlanes:
         seed=job.seed,
     )
     model.fit(views, frames.labels[rows], groups=np.array(patients_of(train))[rows])
-    model.svm.sigmoids.assign_add(np.float32([[0], [1]]) * _prior_logits(frames, planes))  # Platt's offsets
+    model.svm.sigmoids.assign_add(np.outer([0, 1], _prior_logits(frames, planes)))  # Platt's offsets
     fit_other(model, frames, val, job.seed)
     return model.copy(views=6)  # for those who fit it again on plain frames

@@ -81,7 +81,7 @@ class PlaneFrames:
 
         def example(_: int, rng: np.random.Generator) -> tuple[np.ndarray, np.int32]:
             if rng.random() < _DECOY_SHARE:
-                index, frame = len(classes) - 1, decoys[rng.integers(len(decoys))]
+                index, frame = len(classes) - 1, decoys[int(rng.integers(len(decoys)))]
             else:
                 index = rng.choice(len(classes), p=shares / shares.sum())
                 frame = self.pixels[rng.choice(rows[index])]
