@@ -13,7 +13,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import tensorflow as tf
 from timing import print_table
 
 import tfsono
@@ -55,10 +54,7 @@ FAULTS = {
 
 def litert_predict(model: Any, images: list[np.ndarray]) -> dict[str, np.ndarray]:
     with tempfile.TemporaryDirectory() as scratch:
-        content = tfsono.serving.export_litert(model, scratch).read_bytes()
-    run = tf.lite.Interpreter(model_content=content, num_threads=2).get_signature_runner()
-    each = [run(images=image[None, ..., None]) for image in images]
-    return {key: np.concatenate([outputs[key] for outputs in each]) for key in each[0]}
+        return tfsono.serving.load(tfsono.serving.export_litert(model, scratch)).predict(images)
 
 
 def main() -> None:

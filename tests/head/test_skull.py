@@ -119,12 +119,14 @@ def test_the_midline_follows_the_landmarks_only_in_a_round_head():
     assert float(offset[0]) == pytest.approx(0.3)
 
 
-@pytest.mark.parametrize("cavum_score", [0.9, 0.0])
-def test_two_sulci_cannot_lie_in_one_hemisphere(cavum_score):
+@pytest.mark.parametrize(
+    ("thalami_score", "cavum_score", "midline_y"), [(1, 0.9, None), (1, 0, None), (0, 0, 100.0)]
+)
+def test_two_sulci_cannot_lie_in_one_hemisphere(thalami_score, cavum_score, midline_y):
     centres = np.float32([[[(100, 100)] * 3, [(135, 100)] * 3, [(115, 145), (75, 150), (112, 55)]]])
-    scores = np.float32([[[0.99, 0, 0], [cavum_score, 0, 0], [0.9, 0.8, 0.7]]])
+    scores = np.float32([[[thalami_score, 0, 0], [cavum_score, 0, 0], [0.9, 0.8, 0.7]]])
     kept = layers.AnatomicalPriors(["T", "CSP", "LS"])(
-        np.concatenate([centres - 20, centres + 20], -1), scores
+        np.concatenate([centres - 20, centres + 20], -1), scores, midline_y=midline_y
     )
     np.testing.assert_allclose(kept[0, 2], [0.9, 0, 0.7])
 

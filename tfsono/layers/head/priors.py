@@ -27,18 +27,19 @@ class AnatomicalPriors(Float32Layer):
     Args:
         one_per_hemisphere: whether the second sulcus or plexus must lie across the midline from the first.
 
-    Call: boxes `(batch, classes, n, 4)` and scores `(batch, classes, n)`, best first, give scores.
+    Call: boxes `(batch, classes, n, 4)` and scores `(batch, classes, n)`, best first, give scores. In a level
+    crop, `midline_y` parts the hemispheres where the thalami are not sure enough to.
     """
 
     def __init__(self, classes: Sequence[str], one_per_hemisphere: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.classes, self.one_per_hemisphere = tuple(classes), one_per_hemisphere
 
-    def call(self, boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+    def call(self, boxes: tf.Tensor, scores: tf.Tensor, midline_y: float | None = None) -> tf.Tensor:
         if "T" in self.classes:
             scores = tf.where(self._misplaced(boxes, scores), 0.0, scores)
             if self.one_per_hemisphere:
-                scores = tf.where(self._doubled(boxes, scores), 0.0, scores)
+                scores = tf.where(self._doubled(boxes, scores, midline_y), 0.0, scores)
         most = tf.constant(
             [[_MOST_IN_A_HEAD.get(name, scores.shape[2])] for name in self.classes], tf.float32
         )
@@ -48,7 +49,7 @@ class AnatomicalPriors(Float32Layer):
         index = self.classes.index(name)
         return values[:, index : index + 1, :1]
 
-    def _doubled(self, boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
+    def _doubled(self, boxes: tf.Tensor, scores: tf.Tensor, midline_y: float | None) -> tf.Tensor:
         """Paired structures on the same side as the best of their class."""
         offset = box_ops.centers(boxes) - box_ops.centers(self._best(boxes, "T"))
         rank = tf.cumsum(tf.sign(scores), axis=2) * tf.sign(scores)
@@ -58,8 +59,14 @@ class AnatomicalPriors(Float32Layer):
             x, y = tf.unstack(self._best(offset, "CSP"), axis=-1)
             across = tf.where(self._best(scores, "CSP")[..., None] > _SURE, tf.stack([-y, x], axis=-1), first)
         same_side = tf.reduce_sum(offset * across, axis=-1) * tf.reduce_sum(first * across, axis=-1) > 0
+        has_thalami = self._best(scores, "T") > _SURE
+        same_side &= has_thalami
+        if midline_y is not None:
+            below = box_ops.centers(boxes)[..., 1] - midline_y
+            first_below = tf.reduce_sum(tf.cast(tf.equal(rank, 1), tf.float32) * below, 2, keepdims=True)
+            same_side |= ~has_thalami & (below * first_below > 0)
         is_paired = tf.constant([[_MOST_IN_A_HEAD.get(name) == 2] for name in self.classes])
-        return is_paired & same_side & (rank > 1) & (self._best(scores, "T") > _SURE)
+        return is_paired & same_side & (rank > 1)
 
     def _misplaced(self, boxes: tf.Tensor, scores: tf.Tensor) -> tf.Tensor:
         def overruled_by(name: str) -> tf.Tensor:

@@ -73,6 +73,10 @@ class HeadGrading(Detector):
         return False
 
     @property
+    def detects_in_crop(self) -> bool:
+        return False
+
+    @property
     def thresholds(self) -> np.ndarray:
         """The confidence from which each class counts as found. Assign to it to change them."""
         return self.verdict.thresholds.numpy()
@@ -100,7 +104,9 @@ class HeadGrading(Detector):
         features = self.features(seen.canvas, training=False)
         boxes, scores = self.detections(seen, features)
         if self.settings.priors:
-            scores = self.priors(boxes, scores)
+            scores = self.priors(
+                boxes, scores, midline_y=self.view_size[0] / 2 if self.detects_in_crop else None
+            )
         return self.graded(seen, features, boxes, scores, chosen)
 
     def graded(
