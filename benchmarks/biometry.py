@@ -38,9 +38,9 @@ def main() -> None:
     args = parser.parse_args()
     rows = []
     for name, paths in groups(args.labels, args.split):
-        results = tfsono.assess.biometry(paths, args.model, plane_model=None)
-        rows.append([name, len(paths), len({one.file for one in results if one.ellipse})])
-    print_table(["frames", "count", "measured"], rows)
+        runs = (tfsono.assess.biometry(paths, args.model, **check) for check in ({}, {"plane_model": None}))
+        rows.append([name, len(paths), *(len({one.file for one in run if one.ellipse}) for run in runs)])
+    print_table(["frames", "count", "measured", "without the plane check"], rows)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 import tfsono
 from tests.scans import writers
-from tests.scans.fakes import FakeDetector
+from tests.scans.fakes import FakeChecklistDetector, FakeDetector
 from tfsono import cli
 from tfsono.assess.models import model_for
 from tfsono.data.labels import read_masks
@@ -74,6 +74,12 @@ def test_another_plane_is_marked_beside_its_numbers():
     result = measure(head(level=140), pixel_size_mm=0.5)
     assert result.standard is False and "not a standard plane. HC 15" in repr(result)
     assert measure(head(), plane_model=None).standard is None
+
+
+def test_nothing_is_measured_where_the_plane_check_sees_no_head():
+    hollow = cv2.circle(head(), (100, 70), 3, 0, -1)  # the stand-in looks at the centre
+    assert measure(hollow, plane_model=FakeChecklistDetector()).reason == "no head found"
+    assert measure(hollow, plane_model=None).ellipse
 
 
 def test_a_head_at_the_edge_is_marked_or_not_measured():

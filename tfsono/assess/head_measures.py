@@ -57,7 +57,9 @@ class BiometryResult(FrameResult):
         self.hc_mm = self.bpd_mm = self.ofd_mm = None
         self.gestational_weeks: float | None = None
         mask = outputs["mask"]
-        if (fitted := outlined_ellipse(outputs)) is None:
+        if plane and not plane.has_head:
+            self.reason = "no head found"
+        elif (fitted := outlined_ellipse(outputs)) is None:
             self.reason = "the outline is no ellipse" if mask.any() else "no head found"
         elif (within := fitted.share_within(mask.shape)) < _LEAST_SHARE:
             self.reason = "too much of the head is outside the scan"

@@ -37,6 +37,7 @@ class HeadResult(FrameResult):
         criteria: for each of its criteria True, False, or None if it cannot be judged.
         advice: a sentence for each failed criterion, the root cause first.
         fault: the name of that first failed criterion.
+        has_head: whether a fetal head is in view.
         in_scope: False for a frame with no head, or a first-trimester one. It is no failed plane.
         plane: `transthalamic`, `transventricular`, `transcerebellar` or `other`.
         score: how many of the five structures were found.
@@ -79,7 +80,7 @@ class HeadResult(FrameResult):
             name for name in (self._classes if self.score is None else STRUCTURES) if name not in names
         ]
 
-        has_head = bool(outputs.get("head", True))
+        self.has_head = has_head = bool(outputs.get("head", True))
         self.skull = Ellipse(*outputs["skull"].tolist()) if has_head and "skull" in outputs else None
         self.midline = (
             outputs["midline"].reshape(2, 2).tolist() if has_head and "midline" in outputs else None
