@@ -17,11 +17,11 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.markdown:
-        print("| Model | Job | MB | Main figure | Licence |\n|---|---|---|---|---|")
+        print("| Model | Job | MB | Main figure | Test sample | Labels | Licence |\n" + "|---" * 7 + "|")
     for card in map(cards.card, cards.list()):
         name, job, size_mb = card["name"], card["description"], card["size_bytes"] / 1e6
         if args.markdown:
-            figure = "{name}: {value}".format_map(card["metrics"][0])
+            figure = "{name}: {value} | {sample} | {labels}".format_map(card["metrics"][0])
             print(f"| `{name}` | {job} | {size_mb:.1f} | {figure} | {card['licence']} |")
         else:
             print(json.dumps(card) if args.json else f"{name:<24}{size_mb:5.1f} MB  {job}")
