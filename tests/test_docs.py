@@ -79,7 +79,9 @@ def desk(tmp_path, monkeypatch):
 @over([page for page in PAGES if blocks(page, "python")])
 def test_python_examples_run(page, desk):
     for arguments in commands(page):
-        if "litert" in arguments:  # the example after it opens this file
+        if (
+            "litert" in arguments and arguments[1] in tfsono.zoo.list()
+        ):  # the example after it opens this file
             assert main(arguments) == 0
     for block in blocks(page, "python"):
         code = compile(block, page.name, "exec")

@@ -46,6 +46,7 @@ def test_the_window_is_opencvs_warp_about_the_skull(ellipse):
 @given(st.integers(-29, 29))
 def test_a_box_keeps_its_shape_through_a_tilted_window(degrees):
     """A 30x12 structure that lies along the skull, 20 pixels from its centre."""
+    degrees = np.degrees(np.round(np.radians(degrees) * 512) / 512)  # one of the window's own angles
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     box, _ = warp_boxes(np.array([[5.0, -6, 35, 6]]), np.array([[cos, -sin, 200], [sin, cos, 150]]), SIZE)
     _, crop = layers.SkullWindow((60, 80), 1.0)(PICTURE[None], skull_of((200, 150, 80, 60, degrees)))

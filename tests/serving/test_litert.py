@@ -12,6 +12,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 import tfsono
+from tests.zoo_cases import CASES
 from tfsono.assess.models import model_for
 from tfsono.cli import main
 from tfsono.data import abdomen_phantom
@@ -84,6 +85,14 @@ def test_a_head_export_measures_as_the_model_does(tmp_path):
     export = tfsono.serving.export_litert(tfsono.zoo.load("head_unet", precision="float32"), tmp_path)
     got, wanted = (tfsono.assess.biometry(FRAMES[0], one, 0.2, None) for one in (export, "head_unet"))
     assert got.hc_mm == pytest.approx(wanted.hc_mm, abs=1)
+
+
+def test_fast_rcnn_exports_and_gets_its_proposals(tmp_path):
+    model = tfsono.zoo.build("fast_rcnn", precision="float32", **CASES["fast_rcnn"].settings)
+    got = tfsono.serving.load(tfsono.serving.export_litert(model, tmp_path)).predict(FRAMES[0])
+    np.testing.assert_allclose(
+        got["confidence"][0, 0], model.predict(FRAMES[0])["confidence"][0, 0], atol=0.02
+    )
 
 
 def test_litert_alone_runs_the_file(folder):

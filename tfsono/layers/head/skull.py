@@ -113,6 +113,10 @@ def _resized(sizes: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
     return tf.sqrt(tf.clip_by_value(mean + (squares - mean) * factor[:, None, None], least, 2 * mean - least))
 
 
+def _snapped(values: tf.Tensor, steps_a_unit: int) -> tf.Tensor:
+    return tf.floor(values * steps_a_unit + 0.5) / steps_a_unit
+
+
 @register
 class SkullWindow(Float32Layer):
     """Cuts the skull out of each frame, with its long axis level and both axes filling the window.
@@ -135,11 +139,13 @@ class SkullWindow(Float32Layer):
         self.size, self.margin, self.erase_markings = tuple(size), margin, erase_markings
 
     def call(self, grey: tf.Tensor, skull: Skull) -> tuple[tf.Tensor, Crop]:
+        # Rounding differs with the size of a batch, and must not decide which pixels are read.
+        skull = Skull(_snapped(skull.centre, 4), _snapped(skull.semi_axes, 4), _snapped(skull.angle, 512))
         middle = np.array(self.size[::-1], np.float32) / 2
         step = self.margin * skull.semi_axes / middle
         down, across = (pixel_places(side, SUPERSAMPLING) - side / 2 for side in self.size)
         along, beside = across * step[:, :1], down * step[:, 1:]
-        cos, sin = tf.cos(skull.angle)[:, None], tf.sin(skull.angle)[:, None]
+        cos, sin = (_snapped(ratio(skull.angle), 2**12)[:, None] for ratio in (tf.cos, tf.sin))
         x = (skull.centre[:, :1] + cos * along)[:, None] - (sin * beside)[..., None]
         y = (skull.centre[:, 1:] + sin * along)[:, None] + (cos * beside)[..., None]
         samples = samples_at(grey, x, y)

@@ -92,7 +92,7 @@ class RegionDetector(Detector):
         count = self.settings.regions
         room = count - tf.shape(proposals)[1]
         tf.debugging.assert_non_negative(room, f"more than {count} proposals; load the model with regions=N")
-        regions = tf.ensure_shape(tf.pad(proposals, [[0, 0], [0, room], [0, 0]]), [None, count, 4])
+        regions = tf.reshape(tf.pad(proposals, [[0, 0], [0, room], [0, 0]]), [-1, count, 4])
         return regions, tf.cast(tf.reduce_min(box_ops.sizes(regions), axis=-1) > 0, tf.float32)
 
     def _read_regions(self, poolable: tf.Tensor, regions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
