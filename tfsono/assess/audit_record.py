@@ -19,6 +19,7 @@ from tfsono.assess.text import counted
 from tfsono.assess.view import View
 from tfsono.data.readers import Scan, Source
 from tfsono.files import sha256
+from tfsono.zoo.core.frames import per_frame
 
 CAUTION = "An episode is a reason to look, not proof. The audit reports presence and place, never sex."
 VERDICTS = {True: "present", False: "absent"}
@@ -146,10 +147,8 @@ class AuditAssessor(Assessor[AuditResult]):
         if scan.file not in self.logs or self.logs[scan.file].scan is not scan:
             self.logs[scan.file] = ScanLog(scan, self.model.threshold)
         results = [
-            AuditResult(
-                view, self.model, self.identity, {key: values[row] for key, values in outputs.items()}
-            )
-            for row, view in enumerate(views)
+            AuditResult(view, self.model, self.identity, row)
+            for view, row in zip(views, per_frame(outputs), strict=True)
         ]
         for result in results:
             self.logs[scan.file].add(result)

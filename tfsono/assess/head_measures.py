@@ -22,6 +22,7 @@ from tfsono.data.readers import Source
 from tfsono.ellipses import Ellipse, outlined_ellipse
 from tfsono.errors import InputError
 from tfsono.protocols import Protocol
+from tfsono.zoo.core.frames import per_frame
 
 CALLIPERS = "outer to outer"
 NO_HEAD = "no measurement"
@@ -155,10 +156,9 @@ class BiometryAssessor(Assessor[BiometryResult]):
         require_ultrasound(views)
         outputs = self.model.predict([view.pixels for view in views])
         planes = self.planes.assess(views) if self.planes else [None] * len(views)
-        rows = [{key: values[row] for key, values in outputs.items()} for row in range(len(views))]
         return [
             BiometryResult(view, self.identity, row, plane, self.spacing_mm)
-            for view, row, plane in zip(views, rows, planes, strict=True)
+            for view, row, plane in zip(views, per_frame(outputs), planes, strict=True)
         ]
 
     def conclude(self, tally: Tally) -> str:

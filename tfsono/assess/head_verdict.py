@@ -16,6 +16,7 @@ from tfsono.assess.view import View
 from tfsono.data.readers import Source
 from tfsono.errors import InputError
 from tfsono.protocols import Protocol, choose_protocol
+from tfsono.zoo.core.frames import per_frame
 
 _ULTRASOUND_MODALITIES = (None, "US", "OT", "SC")  # a screen capture is "other" or "secondary capture"
 
@@ -50,10 +51,9 @@ class HeadAssessor(Assessor[HeadResult]):
     def assess(self, views: Sequence[View]) -> list[HeadResult]:
         require_ultrasound(views)
         outputs = self.model.predict([_in_place(view) for view in views])
-        rows = [{key: values[row] for key, values in outputs.items()} for row in range(len(views))]
         return [
             HeadResult(view, self.model, self.identity, row, self.protocol, self.spacing_mm)
-            for view, row in zip(views, rows, strict=True)
+            for view, row in zip(views, per_frame(outputs), strict=True)
         ]
 
     def conclude(self, tally: Tally) -> str:

@@ -21,6 +21,7 @@ from tfsono.assess.view import View
 from tfsono.data.readers import Source
 from tfsono.data.readers.axial import axial_mr_obstacle
 from tfsono.errors import InputError
+from tfsono.zoo.core.frames import per_frame
 
 DIAGNOSTIC, NON_DIAGNOSTIC, NOT_ASSESSABLE = SLICE_VERDICTS
 _OUTLINE_COLOUR, _ARTEFACT_COLOUR = COLOURS[1], COLOURS[4]
@@ -121,10 +122,8 @@ class LiverAssessor(Assessor[LiverResult]):
         spacing_mm = self.spacing_mm or (volume.pixel_spacing_mm if volume else None)
         outputs = self.model.predict({"images": slices, "spacing_mm": spacing_mm})
         return [
-            LiverResult(
-                view, self.model, self.identity, {key: values[row] for key, values in outputs.items()}
-            )
-            for row, view in enumerate(views)
+            LiverResult(view, self.model, self.identity, row)
+            for view, row in zip(views, per_frame(outputs), strict=True)
         ]
 
     def _is_to_repeat(self, verdicts: Counter[str]) -> bool | None:

@@ -15,6 +15,7 @@ from tfsono.assess.text import counted
 from tfsono.assess.view import View
 from tfsono.data.readers import Source
 from tfsono.errors import InputError
+from tfsono.zoo.core.frames import per_frame
 from tfsono.zoo.planes.view_names import OTHER, usual_name
 
 MIN_OBTAINED_PROBABILITY = 0.5  # a sweep passes through frames that are merely least unlike some view
@@ -80,10 +81,8 @@ class PlaneAssessor(Assessor[PlaneResult]):
         # These models find the sector themselves, as they did in training.
         outputs = self.model.predict([view.uncropped_pixels for view in views])
         return [
-            PlaneResult(
-                view, self.model, self.identity, {key: values[row] for key, values in outputs.items()}
-            )
-            for row, view in enumerate(views)
+            PlaneResult(view, self.model, self.identity, row)
+            for view, row in zip(views, per_frame(outputs), strict=True)
         ]
 
     def _coverage(self, tally: Tally) -> tuple[dict[str, BestFrame], list[str]]:

@@ -16,6 +16,7 @@ from tfsono.data.labels.reading import Entry, Reading
 from tfsono.data.labels.table import TABLE_SUFFIXES
 from tfsono.ellipses import outlined_ellipse
 from tfsono.evaluation.head_measurements import error_table, number_in
+from tfsono.zoo.core.frames import per_frame
 
 _OFD_ENDS = ("ofd_x1", "ofd_y1", "ofd_x2", "ofd_y2")
 
@@ -65,9 +66,7 @@ def midline_figures(frames: Sequence[Record], outputs: Mapping[str, np.ndarray])
 
 
 def diameter_figures(frames: Sequence[Record], outputs: Mapping[str, Any]) -> dict[str, Any]:
-    ellipses = [
-        outlined_ellipse({key: values[row] for key, values in outputs.items()}) for row in range(len(frames))
-    ]
+    ellipses = [outlined_ellipse(row) for row in per_frame(outputs)]
     spacings, wanted = _numbers(frames, "mm_per_row", "mm_per_column"), _numbers(frames, "bpd_mm", "ofd_mm")
     errors = {
         row: ellipse.scaled(*spacings[row]).lengths[1:] - wanted[row]

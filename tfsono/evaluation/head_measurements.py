@@ -11,6 +11,7 @@ from tfsono.ellipses import fit_ellipse, outlined_ellipse
 from tfsono.errors import InputError
 from tfsono.evaluation.intervals import bootstrap_interval
 from tfsono.evaluation.overlap import dice_summary
+from tfsono.zoo.core.frames import per_frame
 
 
 def measurement_figures(
@@ -22,8 +23,8 @@ def measurement_figures(
     the label's mask. A head that gets no ellipse has Dice 0, and is counted as missed.
     """
     filled, errors, patients, missed = [], [], [], 0
-    for row, (frame, truth) in enumerate(zip(frames, wanted, strict=True)):
-        ellipse = outlined_ellipse({key: values[row] for key, values in found.items()})
+    for frame, row, truth in zip(frames, per_frame(found), wanted, strict=True):
+        ellipse = outlined_ellipse(row)
         reference = fit_ellipse(truth)
         filled.append(ellipse.filled(truth.shape) if ellipse else np.zeros(truth.shape, bool))
         missed += bool(reference and not ellipse)

@@ -84,3 +84,8 @@ def _checked(image: Any, index: int, dtype: str) -> np.ndarray:
         if frame.shape[2] == 3 and dtype == "uint8"
         else frame
     )
+
+
+def per_frame(outputs: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """What `predict` gives, as one dictionary for each frame."""
+    return [dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True)]
