@@ -1,12 +1,12 @@
 import shutil
 
 import cv2
+import keras
 import nibabel
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
-from scipy.signal import correlate
 
 from benchmarks import privacy
 from tests.scans.writers import dicom, save, save_image
@@ -16,6 +16,7 @@ from tfsono.data.phantoms import head_phantom
 from tfsono.data.readers import open_scan
 from tfsono.data.synthetic.abdomen import abdomen_phantom
 from tfsono.data.synthetic.lettering import burn, captured, set_type
+from tfsono.training import lettering as recipe
 
 needs_tesseract = pytest.mark.skipif(not shutil.which("tesseract"), reason="needs tesseract on PATH")
 HEAD = head_phantom(50)
@@ -93,18 +94,16 @@ def test_anatomy_stays(real_data):
     assert np.mean([lettering.find_lettering(pixels)[pixels > 20].mean() for pixels in slices]) < 0.02
 
 
-def test_the_network_gives_what_plain_correlations_give():
-    pixels = HEAD.image[100:151, 200:275]
-    features = lettering.network_input(pixels)
-    for layer, (kernel, bias) in zip(lettering.NETWORK, lettering._weights(), strict=True):
-        spread = np.zeros((*[layer.dilation * (layer.size - 1) + 1] * 2, features.shape[2], layer.filters))
-        spread[:: layer.dilation, :: layer.dilation] = kernel.reshape(
-            layer.size, layer.size, -1, layer.filters
-        )
-        padded = np.pad(features, [layer.padding, layer.padding, (0, 0)])
-        sums = np.dstack([correlate(padded, one, "valid") for one in np.moveaxis(spread, 3, 0)]) + bias
-        features = sums[:: layer.stride, :: layer.stride].clip(0)
-    np.testing.assert_allclose(lettering.cell_logits(pixels), sums[..., 0], atol=1e-3)
+def test_the_int8_file_answers_as_its_keras_network_does_at_any_size(tmp_path, monkeypatch):
+    keras.utils.set_random_seed(0)
+    network, patch = recipe.lettering_network(), HEAD.image[100:196, 200:360]
+    inputs = lettering.COMPANDED[lettering.local_contrast(patch)][None]
+    monkeypatch.setattr(lettering, "NETWORK", tmp_path / "lettering.tflite")
+    lettering.NETWORK.write_bytes(recipe.as_int8(network, iter([(inputs, None)])))
+    wanted = network(inputs)[0, ..., 0].numpy()
+    np.testing.assert_allclose(lettering.cell_logits(patch), wanted, atol=0.05 * np.ptp(wanted))
+    inner = lettering.cell_logits(patch[:, :125])[:, :10]  # out of the cut's reach
+    np.testing.assert_allclose(inner, wanted[:, :10], atol=0.05 * np.ptp(wanted))
 
 
 @given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=300)))

@@ -9,13 +9,17 @@ from contextlib import contextmanager
 
 def start_quietly_for(*models: str | None) -> None:
     """Start what these entries, files or exports run on. Exports alone need no TensorFlow."""
+    import numpy as np
+
     from tfsono.assess.models import model_named
+    from tfsono.data.lettering import cell_logits
     from tfsono.zoo.exported import is_export
 
     exports = [model for model in models if model and is_export(model)]
     with stderr_silenced():
         for export in exports:
             model_named(export)
+        cell_logits(np.zeros((1, 1), np.uint8))  # LiteRT announces itself on its first run
     if len(exports) < len(list(filter(None, models))):
         start_tensorflow_quietly()
 

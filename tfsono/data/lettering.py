@@ -1,40 +1,19 @@
 """Finding burned-in lettering, so that no saved picture shows it.
 
 A small convolutional network marks the 8x8 cells that hold text, light or dark, on tissue or beside it. It
-runs in NumPy, since a report can be made without TensorFlow. `tfsono.training.lettering` fits its weights.
+runs in LiteRT, since a report can be made without TensorFlow. `tfsono.training.lettering` makes its file.
 """
 
-from functools import cache
-from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-
-class Convolution(NamedTuple):
-    filters: int
-    size: int
-    stride: int = 1
-    dilation: int = 1
-    padding: tuple[int, int] = (0, 0)  # before and after, on both axes
-
-
-WEIGHTS = Path(__file__).with_suffix(".npz")
+NETWORK = Path(__file__).with_suffix(".tflite")
 BLOCK_PX, CELL_PX = 4, 8
-# The paddings centre each output's 64 px field of view on its cell.
-NETWORK = (
-    Convolution(32, 2, padding=(1, 0)),
-    Convolution(24, 3, stride=2, padding=(0, 1)),
-    Convolution(24, 3, padding=(1, 1)),
-    Convolution(24, 3, dilation=2, padding=(2, 2)),
-    Convolution(1, 1),
-)
-_BAND_ROWS = 8
+# What the network sees of each level of `local_contrast`. Faint text counts nearly as much as bright.
+COMPANDED = np.arcsinh((np.arange(256, dtype=np.float32) - 128) / 8) / 2
 _SURROUND_PX = 15
-_COMPANDED = np.arcsinh((np.arange(256, dtype=np.float32) - 128) / 8) / 2  # faint text counts nearly as much
 _PYRAMID_STEP = 3  # the network knows type up to 48 px, and meets larger type in a smaller copy
 _SMALLEST_COPY_PX = 100
 # A line needs two sure cells, and extends over the doubtful cells that touch it. Both are logits.
@@ -72,51 +51,30 @@ def _in_pixels(cells: np.ndarray, cell_px: int) -> np.ndarray:
     return cells.repeat(cell_px, axis=1).repeat(cell_px, axis=0)
 
 
-def network_input(pixels: np.ndarray) -> np.ndarray:
-    """Each pixel's local contrast, as float32 `(height / 4, width / 4, 16)` in whole cells."""
+def local_contrast(pixels: np.ndarray) -> np.ndarray:
+    """Each pixel against its surroundings, about 128: uint8 `(height / 4, width / 4, 16)` in whole cells."""
     contrast = cv2.addWeighted(pixels, 1, cv2.blur(pixels, (_SURROUND_PX,) * 2), -1, 128)
     below, beside = (-side % CELL_PX for side in pixels.shape)
     padded = cv2.copyMakeBorder(contrast, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=(128,))
     rows = len(padded) // BLOCK_PX
     # A block's four pixels of one row move as one word.
     blocks = padded.view(np.uint32).reshape(rows, BLOCK_PX, -1).transpose(0, 2, 1).copy()
-    return cv2.LUT(blocks.view(np.uint8).reshape(rows, -1), _COMPANDED).reshape(rows, -1, BLOCK_PX**2)
+    return blocks.view(np.uint8).reshape(rows, -1, BLOCK_PX**2)
 
 
 def cell_logits(pixels: np.ndarray) -> np.ndarray:
-    features = np.pad(network_input(pixels), (NETWORK[0].padding, NETWORK[0].padding, (0, 0)))
-    *hidden, (last_kernel, last_bias) = _weights()
-    for (layer, following), (kernel, bias) in zip(pairwise(NETWORK), hidden, strict=True):
-        features = _rectified_convolution(features, layer, kernel, bias, following.padding)
-    return features @ last_kernel[:, 0] + last_bias
+    """Pictures are drawn on several threads, so each call has an interpreter of its own."""
+    from ai_edge_litert.interpreter import Interpreter
 
-
-def _rectified_convolution(
-    features: np.ndarray, layer: Convolution, kernel: np.ndarray, bias: np.ndarray, padding: tuple[int, int]
-) -> np.ndarray:
-    """From padded features to the next layer's, with its `padding`."""
-    span = layer.dilation * (layer.size - 1) + 1
-    windows = sliding_window_view(features, (span, span), axis=(0, 1)).transpose(0, 1, 3, 4, 2)
-    windows = windows[:: layer.stride, :: layer.stride, :: layer.dilation, :: layer.dilation]
-    rows, columns = windows.shape[:2]
-    padded = np.zeros((rows + sum(padding), columns + sum(padding), layer.filters), np.float32)
-    outputs, biases = padded[padding[0] :, padding[0] :][:rows, :columns], np.tile(bias, (columns, 1))
-    # A band stays in the cache. A row's product is too small to wake BLAS's threads, which would then spin.
-    for top in range(0, rows, _BAND_ROWS):
-        band = windows[top : top + _BAND_ROWS]
-        sums = band.reshape(len(band), columns, -1) @ kernel
-        sums += biases
-        np.maximum(sums, 0, out=outputs[top : top + _BAND_ROWS])
-    return padded
-
-
-@cache
-def _weights() -> list[tuple[np.ndarray, np.ndarray]]:
-    with np.load(WEIGHTS) as stored:
-        arrays = [array.astype(np.float32) for array in stored.values()]
-    return [
-        (kernel.reshape(-1, len(bias)), bias) for kernel, bias in zip(arrays[::2], arrays[1::2], strict=True)
-    ]
+    blocks = local_contrast(pixels)
+    run = Interpreter(str(NETWORK), num_threads=1).get_signature_runner()
+    ((name, details),) = run.get_input_details().items()
+    step, zero = details["quantization"]
+    levels = np.rint(COMPANDED / step + zero).clip(-128, 127).astype(np.int8)
+    (logits,) = run(
+        **{name: cv2.LUT(blocks.reshape(len(blocks), -1), levels).reshape(1, *blocks.shape)}
+    ).values()
+    return logits[0, ..., 0]
 
 
 def _lines(sure: np.ndarray, doubtful: np.ndarray) -> np.ndarray:

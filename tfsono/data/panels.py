@@ -43,7 +43,8 @@ def find_sectors(pixels: np.ndarray, regions: Sequence[Box] = ()) -> list[Sector
 
 def _is_bright(screen: Screen) -> bool:
     """In a very dark scan the brain is as black as a gap, and would part the skull's two ends."""
-    return bool(np.quantile(screen.pixels[screen.tissue], 0.95) >= screen.black + DARKEST_ECHOES)
+    echoes = screen.tissue & (screen.pixels >= screen.black + DARKEST_ECHOES)
+    return bool(np.count_nonzero(echoes) >= 0.05 * np.count_nonzero(screen.tissue))
 
 
 def _lower_top(pixels: np.ndarray, screen: Screen, extent: cv2.typing.Rect) -> int | None:

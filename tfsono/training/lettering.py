@@ -1,6 +1,6 @@
 """The recipe for the network that finds burned-in lettering.
 
-    python -m tfsono.training.lettering DATA FONTS OUT.npz
+    python -m tfsono.training.lettering DATA FONTS OUT.tflite
 
 DATA holds `fetal_planes` and `hc18`, and FONTS is a folder of TrueType fonts. Text is drawn on their training
 frames and on generated pictures. It sees no real MR slice, whose licence would pass to the weights.
@@ -8,7 +8,9 @@ frames and on generated pictures. It sees no real MR slice, whose licence would 
 
 import csv
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -16,17 +18,22 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfsono.data.lettering import BLOCK_PX, CELL_PX, NETWORK, network_input
+from tfsono.data.lettering import BLOCK_PX, CELL_PX, COMPANDED, local_contrast
 from tfsono.data.phantoms import head_phantom
 from tfsono.data.readers import read_image
 from tfsono.data.synthetic.abdomen import abdomen_phantom
 from tfsono.data.synthetic.lettering import burn_in_any_style, captured, random_line
 from tfsono.data.thigh_phantoms import thigh_scan
-from tfsono.training.folding import folded
+from tfsono.files import atomic_path
 
 STEPS, BATCH, PATCH_SIZE = 18_000, 16, (96, 160)
 _LINES, _FRAMES_A_SET = 10_000, 500
 _LEAST_COVER = 0.2  # of a cell by a line's box; a cell with less, but some, is left out of the loss
+_CALIBRATION_BATCHES = 20
+# Filters, size, stride, dilation, and padding before and after, which centres a 64 px view on each cell.
+_CONVOLUTIONS = ((32, 2, 1, 1, (1, 0)), (24, 3, 2, 1, (0, 1)), (24, 3, 1, 1, (1, 1)), (24, 3, 1, 2, (2, 2)))
+
+Batches = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
 def _real_frames(data: Path, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -126,19 +133,14 @@ def _example(
     return patch, cv2.resize(boxes, (width // CELL_PX, height // CELL_PX), interpolation=cv2.INTER_AREA)
 
 
-def _network() -> keras.Sequential:
-    network = keras.Sequential([keras.Input((None, None, BLOCK_PX**2))])
-    for layer in NETWORK:
-        is_last = layer is NETWORK[-1]
-        network.add(keras.layers.ZeroPadding2D((layer.padding, layer.padding)))
-        network.add(
-            keras.layers.Conv2D(
-                layer.filters, layer.size, layer.stride, dilation_rate=layer.dilation, use_bias=is_last
-            )
-        )
-        if not is_last:
-            network.add(keras.layers.BatchNormalization())
-            network.add(keras.layers.ReLU())
+def lettering_network() -> keras.Sequential:
+    network = keras.Sequential([keras.Input((*(side // BLOCK_PX for side in PATCH_SIZE), BLOCK_PX**2))])
+    for filters, size, stride, dilation, padding in _CONVOLUTIONS:
+        network.add(keras.layers.ZeroPadding2D((padding, padding)))
+        network.add(keras.layers.Conv2D(filters, size, stride, dilation_rate=dilation, use_bias=False))
+        network.add(keras.layers.BatchNormalization())
+        network.add(keras.layers.ReLU())
+    network.add(keras.layers.Conv2D(1, 1))
     return network
 
 
@@ -148,31 +150,38 @@ def _loss(cover: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(counts * tf.nn.sigmoid_cross_entropy_with_logits(is_text, logits))
 
 
-def train(data: Path, fonts: Sequence[Path], steps: int = STEPS) -> list[np.ndarray]:
-    """Each convolution's kernel and bias, with batch normalisation folded in."""
-    keras.utils.set_random_seed(0)
+def training_batches(data: Path, fonts: Sequence[Path], line_count: int) -> Batches:
     rng = np.random.default_rng(0)
-    grounds, lines = _grounds(data, rng), [random_line(fonts, rng) for _ in range(min(_LINES, steps))]
+    grounds, lines = _grounds(data, rng), [random_line(fonts, rng) for _ in range(line_count)]
+    while True:
+        examples = [_example(grounds[index], lines, rng) for index in rng.integers(len(grounds), size=BATCH)]
+        patches, covers = zip(*examples, strict=True)
+        yield COMPANDED[[local_contrast(patch) for patch in patches]], np.stack(covers)[..., None]
 
-    def batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        while True:
-            examples = [
-                _example(grounds[index], lines, rng) for index in rng.integers(len(grounds), size=BATCH)
-            ]
-            patches, covers = zip(*examples, strict=True)
-            yield np.stack([network_input(patch) for patch in patches]), np.stack(covers)[..., None]
 
-    network = _network()
+def as_int8(network: keras.Model, batches: Batches) -> bytes:
+    """The LiteRT file, with the ranges that the feature maps take on `batches`. Its logits are float32."""
+    patches = np.concatenate([inputs for inputs, _ in islice(batches, _CALIBRATION_BATCHES)])
+    with tempfile.TemporaryDirectory() as scratch:
+        # With a fixed shape the converter keeps the dilated convolution whole. LiteRT still takes any size.
+        network.export(scratch, verbose=False, input_signature=[tf.TensorSpec((1, *network.input_shape[1:]))])
+        converter = tf.lite.TFLiteConverter.from_saved_model(scratch)
+        converter.optimizations, converter.inference_input_type = [tf.lite.Optimize.DEFAULT], tf.int8
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+        converter.representative_dataset = lambda: ([patch[None]] for patch in patches)
+        return converter.convert()
+
+
+def train(data: Path, fonts: Sequence[Path], steps: int = STEPS) -> bytes:
+    keras.utils.set_random_seed(0)
+    network, batches = lettering_network(), training_batches(data, fonts, min(_LINES, steps))
     rate = keras.optimizers.schedules.CosineDecay(0.0, steps, warmup_target=8e-3, warmup_steps=steps // 50)
     network.compile(keras.optimizers.AdamW(rate, weight_decay=0.02), _loss, jit_compile=False)
-    network.fit(batches(), epochs=10, steps_per_epoch=steps // 10, shuffle=False, verbose=2)
-    *hidden, last = (layer for layer in network.layers if layer.weights)
-    pairs = zip(hidden[::2], hidden[1::2], strict=True)
-    parts = [folded(layer.get_weights()[0], norm.get_weights(), norm.epsilon) for layer, norm in pairs]
-    return [array for part in (*parts, last.get_weights()) for array in part]
+    network.fit(batches, epochs=10, steps_per_epoch=steps // 10, shuffle=False, verbose=2)
+    return as_int8(network, training_batches(data, fonts, BATCH * _CALIBRATION_BATCHES))
 
 
 if __name__ == "__main__":
     data_folder, font_folder, out = map(Path, sys.argv[1:])
-    weights = train(data_folder, sorted(font_folder.rglob("*.ttf")))
-    np.savez_compressed(out, *(array.astype(np.float16) for array in weights))
+    with atomic_path(out) as draft:
+        draft.write_bytes(train(data_folder, sorted(font_folder.rglob("*.ttf"))))
