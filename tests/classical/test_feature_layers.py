@@ -105,6 +105,15 @@ def test_the_sector_is_found_whatever_the_border_and_the_lettering(border_level)
     np.testing.assert_allclose(box, [250, 100, 550, 300], atol=10)
 
 
+def test_erasing_takes_dots_out_of_the_region_and_leaves_bone():
+    clean = np.full((1, 64, 96), 30, np.float32)
+    clean[:, 40:48, 20:70] = 240
+    marked = clean.copy()
+    marked[:, 11:13, 10:80:7] = 255
+    region = layers.SectorCrop((32, 48)).cut(marked, tf.constant([[0.0, 0, 96, 64]]), erase_markings=True)
+    np.testing.assert_allclose(region[0, ..., 0], clean[0, ::2, ::2], atol=1e-3)
+
+
 def test_the_callers_box_is_cut_out_and_its_corners_are_blanked():
     images = noise(0, 60, 80)
     crops = layers.SectorCrop((32, 32))(images, np.array([[10, 20, 42, 52], [0, 0, 0, 0]], "f4")).numpy()

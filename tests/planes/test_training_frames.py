@@ -29,7 +29,9 @@ def test_the_stream_holds_every_class_and_decoys_and_resumes_where_it_was(tmp_pa
     frames = PlaneFrames(read_classes(write_labelled(tmp_path, 6)), seed=0)
     decoys, classes = frames.decoys(2, np.random.default_rng(0)), [*SHAPES, "other"]
     whole = list(frames.batches(classes, decoys, 20, 0, 0).take(2).as_numpy_iterator())
-    assert set(np.concatenate([labels for _, labels in whole])) == {0, 1, 2, 3}
+    shares = np.concatenate([targets for _, targets in whole])
+    assert set(shares.argmax(axis=1)) == {0, 1, 2, 3} and shares.max(axis=1).min() < 0.9
+    np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-6)
     (resumed,) = frames.batches(classes, decoys, 20, 0, 1).take(1).as_numpy_iterator()
     np.testing.assert_array_equal(resumed[0], whole[1][0])
 

@@ -38,19 +38,20 @@ def fetal_planes_cnn(job: Job) -> ResNet18:
     """`other` is a class in training, so that the features tell it apart, and becomes `novelty` after."""
     train, val = job.train_and_val(read_classes)
     planes, frames = _standard_planes(train), PlaneFrames(train, job.seed)
-    decoys = frames.decoys(1 + len(train) * 2 // 3, np.random.default_rng(job.seed))
+    decoys = frames.decoys(1 + len(train) * 4 // 3, np.random.default_rng(job.seed))
     model = ResNet18(
         classes=[*planes, OTHER],
         depths=(2, 2, 2),
         region_size=(176, 240),
         mirror_average=True,
+        erase_markings=True,
         decoy_kinds=DECOY_KINDS,
     )
     imagenet.load_resnet18(model.trunk, freeze_stem=True)
     fit_resumably(
         model,
         lambda step: frames.batches(model.classes, decoys, BATCH_SIZE, job.seed, step),
-        steps=job.steps or 1800,
+        steps=job.steps or 5000,
         peak_rate=IMAGENET_RATE,
         checkpoint=job.checkpoint("network"),
     )

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ from tfsono.data import ClassifiedFrame
 from tfsono.data.augment import OTHER_SCANNERS, Augmentation, warp_image
 from tfsono.data.readers import read_image
 from tfsono.data.stream import batch_stream
-from tfsono.data.synthetic.decoys import decoy, probe_field, shapeless_tissue
+from tfsono.data.synthetic.decoys import decoy, detailed_heart, no_ultrasound, probe_field, shapeless_tissue
 
 _SIZE = (264, 384)  # one and a half times a network's region; the sector crop sets the aspect ratio anyway
 _AUGMENTATION = dataclasses.replace(
@@ -29,7 +30,10 @@ _WIDE_VIEW_PROBABILITY = 0.3
 _MILD = Augmentation(zoom=(0.9, 1.45), speckle=0.08, markings_probability=0.35)
 _MILD_PROBABILITY = 0.3
 _BACKGROUNDS = 200
-_DECOY_SHARE = 0.12
+_DECOY_SHARE = 0.13
+_DECOYS = (decoy, decoy, decoy, detailed_heart, no_ultrasound, no_ultrasound)
+_POOR_SCAN_SHARE = 0.12
+_MIXUP_ALPHA = 0.25  # of the beta distribution; most blends are nearly one frame
 
 Change = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
@@ -48,7 +52,8 @@ class PlaneFrames:
         self._fields = [probe_field(_SIZE, rng.uniform(0.2, 0.5), rng) for _ in self._backgrounds]
 
     def decoys(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
-        return [_resized(decoy(self.pixels[row], rng)) for row in rng.integers(len(self.pixels), size=count)]
+        rows = rng.integers(len(self.pixels), size=count)
+        return [_resized(draw(self.pixels[row], rng)) for draw, row in zip(cycle(_DECOYS), rows)]
 
     def evenly(
         self, change: Change, count: int, rng: np.random.Generator, classes: Sequence[str]
@@ -72,24 +77,39 @@ class PlaneFrames:
     def batches(
         self, classes: Sequence[str], decoys: Sequence[np.ndarray], size: int, seed: int, start_batch: int
     ) -> tf.data.Dataset:
-        """Endless changed frames and their indices into `classes`. The decoys are of the last class.
+        """Endless changed frames, blended in pairs, and their shares of `classes`. Decoys are of the last.
 
         A class is drawn in proportion to the root of its count, so that the rare ones are learnt too.
         """
         rows = [np.flatnonzero(self.labels == name) for name in classes]
         shares = np.sqrt([len(members) for members in rows])
 
-        def example(_: int, rng: np.random.Generator) -> tuple[np.ndarray, np.int32]:
+        def one(rng: np.random.Generator) -> tuple[np.ndarray, int]:
             if rng.random() < _DECOY_SHARE:
-                index, frame = len(classes) - 1, decoys[int(rng.integers(len(decoys)))]
-            else:
-                index = rng.choice(len(classes), p=shares / shares.sum())
-                frame = self.pixels[rng.choice(rows[index])]
-            return self.elsewhere(frame, rng)[..., None], np.int32(index)
+                return self.elsewhere(decoys[int(rng.integers(len(decoys)))], rng), len(classes) - 1
+            index = rng.choice(len(classes), p=shares / shares.sum())
+            change = poor_scan if rng.random() < _POOR_SCAN_SHARE else self.elsewhere
+            return change(self.pixels[rng.choice(rows[index])], rng), index
+
+        def batch(_: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+            frames, indices = zip(*(one(rng) for _ in range(size)), strict=True)
+            return _mixed_up(frames, np.eye(len(classes), dtype=np.float32)[list(indices)], rng)
 
         return batch_stream(
-            example, 1, batch_size=size, shuffle=False, seed=seed, repeat=True, start_batch=start_batch
-        )
+            batch, 1, batch_size=1, shuffle=False, seed=seed, repeat=True, start_batch=start_batch
+        ).unbatch()
+
+
+def _mixed_up(
+    frames: Sequence[np.ndarray], targets: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mixup (Zhang et al., 2018): each frame and its target take on a share of the previous one's."""
+    own = 0.5 + np.abs(rng.beta(_MIXUP_ALPHA, _MIXUP_ALPHA, len(frames)) - 0.5)
+    blends = [
+        cv2.addWeighted(frames[at], share, frames[at - 1], 1 - share, 0) for at, share in enumerate(own)
+    ]
+    targets = own[:, None] * targets + (1 - own[:, None]) * np.roll(targets, 1, axis=0)
+    return np.array(blends)[..., None], targets.astype(np.float32)
 
 
 def poor_scan(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -126,10 +146,12 @@ def _amid(frame: np.ndarray, background: np.ndarray, rng: np.random.Generator) -
 
 
 def _degraded(frame: np.ndarray, clutter: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """What low-cost scanners do: haze in the fluid, speckle reduction, and few scan lines."""
+    """What low-cost scanners do: haze in the fluid, automatic gain, speckle reduction, few scan lines."""
     inside = frame
     if rng.random() < 0.35:
         frame = cv2.addWeighted(frame, rng.uniform(0.6, 1), clutter, rng.uniform(0, 0.25), rng.uniform(0, 30))
+    if rng.random() < 0.15:
+        frame = cv2.createCLAHE(rng.uniform(1, 3), (4, 4)).apply(frame)
     if rng.random() < 0.2:
         frame = cv2.medianBlur(frame, int(rng.choice([3, 5])))
     if rng.random() < 0.3:

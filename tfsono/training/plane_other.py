@@ -27,8 +27,8 @@ class _FalseShares(NamedTuple):
     other_views: float
 
 
-# About the least that turns away the adult hearts and MR slices of CAMUS's and CHAOS's train splits.
-_NETWORK_SHARES = _FalseShares(0.002, 0.005, 0.018, 0.002)  # more distance would turn callipers away
+# About the least that turns away the adult hearts and MR slices of CAMUS's and CHAOS's val splits.
+_NETWORK_SHARES = _FalseShares(0.0, 0.001, 0.002, 0.001)  # more distance would turn callipers away
 _PIPELINE_SHARES = _FalseShares(0.045, 0.003, 0.025, 0.003)
 
 

@@ -1,4 +1,4 @@
-"""Pictures with the statistics of photographs, to teach a model that not every oval is a head."""
+"""Pictures with the statistics of photographs, to teach the models what to turn away."""
 
 import cv2
 import numpy as np

@@ -6,6 +6,8 @@ Real adult hearts and MR slices are licensed for non-commercial use only, so no 
 import cv2
 import numpy as np
 
+from tfsono.data.synthetic.dead_leaves import dead_leaves
+
 _SIDE_PX = 320
 _SHAPE = (_SIDE_PX, _SIDE_PX)
 
@@ -22,7 +24,7 @@ def decoy(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     elif kind < 0.5:
         picture = _adult_heart(frame, rng) * probe_field(_SHAPE, max(0.0, rng.uniform(-0.2, 0.08)), rng)
     else:
-        picture = _body_slice(rng) if kind < 0.72 else _photograph(rng)
+        picture = _body_slice(rng) if kind < 0.78 else dead_leaves(_SHAPE, rng)
     side_px = int(rng.integers(160, _SIDE_PX + 1))
     coarse = cv2.resize(picture.clip(0, 255).astype(np.uint8), (side_px,) * 2, interpolation=cv2.INTER_AREA)
     return cv2.resize(coarse, _SHAPE)
@@ -36,7 +38,7 @@ def detailed_heart(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def no_ultrasound(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A drawn MR slice or photograph, with some of the frame's detail."""
-    picture = _body_slice(rng) if rng.random() < 0.7 else _photograph(rng)
+    picture = _body_slice(rng) if rng.random() < 0.7 else dead_leaves(_SHAPE, rng)
     return _with_detail(picture, frame, max(0.0, rng.uniform(-0.3, 0.9)))
 
 
@@ -103,23 +105,6 @@ def _body_slice(rng: np.random.Generator) -> np.ndarray:
     return np.abs(
         _blurred(signal, rng.uniform(0.6, 1.6)) * rng.uniform(25, 100) + _noise(rng.uniform(0, 6), rng)
     )
-
-
-def _photograph(rng: np.random.Generator) -> np.ndarray:
-    """The dead-leaves model, which has the statistics of photographs: shapes of all sizes hide each other."""
-    picture = np.full(_SHAPE, rng.uniform(0, 255), np.float32)
-    for radius in np.sort(np.exp(rng.uniform(-4.5, -0.8, int(np.exp(rng.uniform(1, 5.5))))))[::-1]:
-        centre, level = rng.random(2), rng.uniform(0, 255)
-        if rng.random() < 0.5:
-            _fill_oval(
-                picture, np.array([*centre, radius, radius * rng.random()]), rng.uniform(0, 180), level
-            )
-        else:
-            corners = (centre + radius * rng.uniform(-1.5, 1.5, (rng.integers(2, 5), 2))) * _SIDE_PX
-            cv2.fillConvexPoly(picture, corners.astype(np.int32), (level,))
-    picture = _bent(picture, rng.uniform(0, 6), rng, knots=int(rng.integers(4, 40)))
-    texture = rng.uniform(0, 0.3) * _clouds(rng, rng.uniform(0, 1.5), octaves=6)
-    return _blurred(picture, rng.uniform(0.4, 1.8)) * np.exp(texture) + _noise(rng.uniform(0, 8), rng)
 
 
 def _fill_oval(plane: np.ndarray, oval: np.ndarray, turn_degrees: float, level: float) -> None:

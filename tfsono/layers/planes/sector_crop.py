@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfsono.layers.base import Float32Layer, register
 from tfsono.layers.image.canvas import lit_span, luminance, resampling_matrix
+from tfsono.layers.image.sampling import SUPERSAMPLING, pixel_places, pooled, without_markings
 from tfsono.layers.image.sliding import window_extreme
 
 _GRID = (72, 96)
@@ -68,14 +69,21 @@ class SectorCrop(Float32Layer):
         step_px = tf.cast(length_px, tf.float32) / (count + _THINNEST_TISSUE - 1)
         return (centre - half) * step_px, (centre + half) * step_px
 
-    def cut(self, grey: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
+    def cut(self, grey: tf.Tensor, boxes: tf.Tensor, erase_markings: bool = False) -> tf.Tensor:
         """The boxes' contents at `size`, antialiased; black where a box leaves its frame."""
-        height, width = self.size
         left, top, right, bottom = tf.unstack(boxes, 4, axis=1)
-        rows = resampling_matrix(top, bottom, height / (bottom - top), tf.shape(grey)[1], height)
-        columns = resampling_matrix(left, right, width / (right - left), tf.shape(grey)[2], width)
-        crops = tf.matmul(tf.matmul(rows, grey), columns, transpose_b=True)
-        return tf.reshape(crops, [-1, height, width, 1])
+
+        def weights(start: tf.Tensor, stop: tf.Tensor, axis: int) -> tf.Tensor:
+            # Markings stand out only at a finer scale than the crop's.
+            count = self.size[axis] * (SUPERSAMPLING if erase_markings else 1)
+            matrix = resampling_matrix(start, stop, count / (stop - start), tf.shape(grey)[axis + 1], count)
+            if not erase_markings:
+                return matrix
+            order = pixel_places(self.size[axis], SUPERSAMPLING) * SUPERSAMPLING
+            return tf.gather(matrix, order.astype(np.int32), axis=1)
+
+        crops = tf.matmul(tf.matmul(weights(top, bottom, 0), grey), weights(left, right, 1), transpose_b=True)
+        return tf.reshape(pooled(without_markings(crops)) if erase_markings else crops, [-1, *self.size, 1])
 
     def blank_corners(self, crops: tf.Tensor) -> tf.Tensor:
         radius = np.hypot(*np.meshgrid(*(np.linspace(-1, 1, side) for side in self.size), indexing="ij"))

@@ -27,6 +27,7 @@ class PlaneSettings(Settings):
     find_sector: off, each frame is its own region of interest.
     reach: see `SectorCrop`.
     decoy_kinds: see `DecoyLikeness`.
+    erase_markings: take callipers and lettering out of the region.
     """
 
     classes: Sequence[str] = HEART_PLANES
@@ -34,6 +35,7 @@ class PlaneSettings(Settings):
     find_sector: bool = True
     reach: float = 1.7
     decoy_kinds: int = 1
+    erase_markings: bool = False
 
 
 class NoveltyFeatures(NamedTuple):
@@ -84,7 +86,7 @@ class PlaneClassifier(Classifier):
         return self.crop.find(grey)
 
     def cut_regions(self, grey: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
-        return self.crop.blank_corners(self.crop.cut(grey, boxes))
+        return self.crop.blank_corners(self.crop.cut(grey, boxes, self.settings.erase_markings))
 
     def probabilities(self, images: tf.Tensor, training: bool) -> tf.Tensor:
         jitter = tf.random.uniform([tf.shape(images)[0], 4], -1, 1) if training else None

@@ -145,9 +145,9 @@ class SonoNet(PlaneNetwork):
         return self.crop.bounds(grey) if self.settings.published_input else super().find_regions(grey)
 
     def cut_regions(self, grey: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
-        return (
-            self.crop.cut(grey, boxes) if self.settings.published_input else super().cut_regions(grey, boxes)
-        )
+        if self.settings.published_input:
+            return self.crop.cut(grey, boxes, self.settings.erase_markings)
+        return super().cut_regions(grey, boxes)
 
     def normalized(self, regions: tf.Tensor) -> tf.Tensor:
         if not self.settings.published_input:
