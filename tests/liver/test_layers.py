@@ -69,8 +69,8 @@ def test_the_autocorrelation_matches_scipy_s():
     np.testing.assert_allclose(autocorrelation(tf.constant(plane[None]), 3)[0], expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("axis", [0, 1])
-def test_the_ghost_score_rises_with_copies_that_involve_the_liver(axis):
+@pytest.mark.parametrize(("axis", "corroboration"), [(0, 0), (1, 0), (0, 4), (1, 4)])
+def test_the_ghost_score_rises_with_copies_that_involve_the_liver(axis, corroboration):
     phantom = abdomen_phantom()
     ghosted = mixed_lines([phantom.image], [1 + 0.5 * np.cos(2 * np.pi * np.arange(256) / 7)], axis)
     other_ghosts = 0.25 * np.roll(phantom.image * ~phantom.liver, 37, axis)
@@ -85,11 +85,19 @@ def test_the_ghost_score_rises_with_copies_that_involve_the_liver(axis):
     slices.append(shifted_lines(phantom.image, np.outer(np.arange(256) > 128, (7, -9)), axis))
     region = cv2.erode(np.float32(phantom.liver), np.ones((5, 5)))
     surroundings = np.pad(slices, [(0, 0), (REACH_PX,) * 2, (REACH_PX,) * 2])
-    clean, in_air, in_liver, dimmer, blank, jumped = GhostScore()(
+    clean, in_air, in_liver, dimmer, blank, jumped = GhostScore(corroboration)(
         np.stack([region] * 6), surroundings
     ).numpy()
     assert max(clean, in_air) < 7 and min(in_liver, jumped) > 12 and blank == 0
     assert dimmer == pytest.approx(in_liver, rel=1e-3)
+
+
+def test_a_ghost_that_the_whole_slice_shows_scores_higher_by_the_corroboration():
+    phantom = abdomen_phantom()
+    ghosted = np.hypot(phantom.image, 0.35 * np.roll(phantom.image * ~phantom.liver, 40, 0))
+    given = np.float32(phantom.liver)[None], np.pad(ghosted, REACH_PX)[None]
+    plain, corroborated = (float(GhostScore(most)(*given)[0]) for most in (0, 4))
+    assert plain < corroborated <= plain + 4.001
 
 
 def test_verdicts_by_hand():
@@ -98,6 +106,8 @@ def test_verdicts_by_hand():
     outputs = SliceVerdict(min_patches=2)(probabilities, counted)
     np.testing.assert_allclose(outputs["nd_share"], [0.8, 1, -1, -1])
     assert outputs["verdict"].numpy().tolist() == [0, 1, 2, 2]  # at the cut-off is not above it
+    ghosted = SliceVerdict(min_patches=2)(probabilities, counted, np.ones(4, bool))
+    assert ghosted["verdict"].numpy().tolist() == [0, 1, 1, 2]
 
 
 def test_one_dense_pass_equals_patch_by_patch():

@@ -206,6 +206,6 @@ def test_the_view_check_learns_from_a_few_slices(tmp_path):
     (tmp_path / "labels.csv").write_text("image,mask\nt2.nii,liver.nii\n")
     model = tfsono.zoo.load("liver_quality")
     model.view_check.set_weights([0 * weight for weight in model.view_check.get_weights()])
-    fit_view_check(model, read_slices(tmp_path / "labels.csv"), seed=0)
+    fit_view_check(model, read_slices(tmp_path / "labels.csv"), [], seed=0)
     axial, photograph = model.predict([abdomen_phantom(1).image, skimage.data.camera()])["axial_probability"]
     assert axial > 0.5 > photograph

@@ -69,6 +69,17 @@ def test_through_plane_motion_brings_in_the_neighbours():
 
 
 @given(st.integers(0, 99))
+def test_a_gasp_takes_only_fine_detail_from_the_neighbours(seed):
+    blank, marked = np.zeros((2, 96, 96), np.float32)
+    marked[48] = 1
+    rng = np.random.default_rng(seed)
+    column = simulate_motion(blank, (1.5, 1.5), "gasp", 8, rng, 0, (marked, marked))[:, 48]
+    assert column.argmax() in range(40, 57) and column.max() > 0
+    # Without the centre of k-space a line rings, and so is no longer confined to where it lay.
+    assert np.sort(column)[:-5].sum() > 0.2 * column.sum()
+
+
+@given(st.integers(0, 99))
 def test_a_coarse_matrix_keeps_coarse_detail_and_drops_the_finest(seed):
     wave = np.cos(np.pi * (np.arange(64) + 0.5) / 64 * np.array([[8], [60]]))
     coarse, fine = (np.outer(one, one).astype(np.float32) for one in wave)

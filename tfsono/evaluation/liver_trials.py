@@ -9,7 +9,7 @@ import numpy as np
 from tfsono.anatomy import SLICE_LABELS
 from tfsono.data.labels.slices import LabelledSlice, neighbours, read_slices
 from tfsono.data.labels.splits import select_if_split
-from tfsono.data.synthetic.motion import mixed_lines, shifted_lines, simulate_motion
+from tfsono.data.synthetic.motion import JUMP_KINDS, mixed_lines, shifted_lines, simulate_motion
 from tfsono.data.synthetic.mr_appearance import DEGRADATIONS, degrade
 
 DIAGNOSTIC_MM = (0.0, 0.5)  # the first goes through k-space and back, and no more
@@ -33,7 +33,7 @@ def moved(
 
     def move(place: int, one: LabelledSlice, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         kind = kinds[(place + seed) % len(kinds)]
-        least, most = JUMP_MM if kind == "jump" else NON_DIAGNOSTIC_MM
+        least, most = JUMP_MM if kind in JUMP_KINDS else NON_DIAGNOSTIC_MM
         strength = least * (most / least) ** rng.random() if strength_mm is None else strength_mm
         return simulate_motion(pixels, one.likely_spacing_mm, kind, strength, rng, neighbours=beside[one])
 

@@ -2,7 +2,9 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
+from tfsono.data.labels import read_classes
 from tfsono.data.labels.slices import LabelledSlice, read_slices
 from tfsono.errors import InputError
 from tfsono.evaluation.slice_quality import fit_cutoff, graded_auc
@@ -17,8 +19,9 @@ from tfsono.zoo.loading import load
 from tfsono.zoo.segmentation.unet import UNet
 
 _UNET_STEPS = 2600
-_PATCH_STEPS = 9000
-_GHOST_WEIGHT = 2.0
+_PATCH_STEPS, _PATCH_WIDTH = 11_000, 32
+# Chosen on train and val slices. No clean one among them has a ghost score near the sure one.
+_GHOSTS: dict[str, Any] = {"ghost_weight": 2.0, "ghost_corroboration": 4.0, "sure_ghost_score": 9.0}
 _MIN_PATCHES = 20  # fewer overlap so far that they are one opinion
 _TRAINING_MIN_SHARE = 0.6  # a patch that is 80% liver may show no more than this once the rim is blanked
 
@@ -44,17 +47,17 @@ def liver_quality(job: Job) -> LiverQuality:
     """Trains a patch classifier as above, joins it to the U-Net, and fits the cut-off on the val patients.
 
     `--unet` and `--patch-classifier` give trained parts to join. The check for axial MR is fitted on the
-    training slices; if they have labels and the U-Net is the shipped one, the shipped check is kept.
+    training slices, against generated pictures and those of `--class-labels`. If the slices have labels and
+    neither that nor `--unet` is given, the shipped check is kept.
     """
     train, val = job.train_and_val(read_slices)
     if any(one.label for one in train) and len({one.label for one in val} - {None}) < 2:
         raise InputError(f"{job.val or job.labels}: the cut-off needs val slices of both labels")
     parts = _segmenter(job), _given_patches(job) or _train_patches(job, train)
-    model = LiverQuality.joining(
-        *parts, ghost_weight=_GHOST_WEIGHT, checks_view=True, min_patches=_MIN_PATCHES
-    )
-    if job.unet or not any(one.label for one in train):
-        fit_view_check(model, train, job.seed)
+    model = LiverQuality.joining(*parts, checks_view=True, min_patches=_MIN_PATCHES, **_GHOSTS)
+    if job.unet or job.class_labels or not any(one.label for one in train):
+        pictures = job.train_records(read_classes, job.class_labels) if job.class_labels else []
+        fit_view_check(model, train, [one.image for one in pictures], job.seed)
     else:
         model.view_check.set_weights(load("liver_quality").view_check.get_weights())
     if graded_val := [one for one in val if one.label]:  # radiologists may accept ghosts that the score finds
@@ -83,7 +86,11 @@ def _segmenter(job: Job) -> UNet:
 
 def _train_patches(job: Job, train: Sequence[LabelledSlice]) -> PatchClassifier:
     graded = [one for one in train if one.label]
-    model = load("liver_patch_classifier") if graded else PatchClassifier(name="liver_patch_classifier")
+    model = (
+        load("liver_patch_classifier")
+        if graded
+        else PatchClassifier(name="liver_patch_classifier", width=_PATCH_WIDTH)
+    )
     model, min_share = model.copy(min_share=_TRAINING_MIN_SHARE, frozen=[]), model.settings.min_share
     if graded:
         model.freeze_for_tuning()

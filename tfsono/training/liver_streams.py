@@ -11,7 +11,7 @@ from tfsono.anatomy import SLICE_LABELS
 from tfsono.data.augment import Augmentation, warp_image
 from tfsono.data.labels.slices import LabelledSlice, neighbours
 from tfsono.data.stream import batch_stream
-from tfsono.data.synthetic.motion import IN_PLANE_KINDS, simulate_motion
+from tfsono.data.synthetic.motion import IN_PLANE_KINDS, JUMP_KINDS, simulate_motion
 from tfsono.data.synthetic.mr_appearance import (
     DEGRADATIONS,
     OUTSIDE_ARTEFACTS,
@@ -32,10 +32,20 @@ _CROP_PX = 64  # 81 patches
 _CROP_DEPTH_MM = 19.0  # a crop's centre lies this far inside the liver
 _DIAGNOSTIC_UP_TO_MM = 0.6
 _NON_DIAGNOSTIC_MM = (2.0, 9.0)
-_FAINTER_KINDS_MM = {"pulsing": (3.0, 9.0), "through-plane": (3.0, 9.0), "jump": (8.0, 30.0)}
-_DEGRADED_SHARE = 0.3
-# Ghosts and jumps leave the faintest marks in a patch, and so take the most learning.
-_KIND_SHARES = {**dict.fromkeys(IN_PLANE_KINDS, 0.08), "pulsing": 0.3, "through-plane": 0.1, "jump": 0.28}
+_FAINTER_KINDS_MM = {
+    "pulsing": (5.0, 9.0),
+    "through-plane": (3.0, 9.0),
+    **dict.fromkeys(JUMP_KINDS, (8.0, 30.0)),
+}
+# Of diagnostic and non-diagnostic slices. Were they equal, one too poor to judge would be a toss-up.
+_DEGRADED_SHARES = (0.36, 0.16)
+# The faintest marks take the most learning. Most ghosts leave none in a patch, and are left to `GhostScore`.
+_KIND_SHARES = dict.fromkeys(IN_PLANE_KINDS, 0.06) | {
+    "pulsing": 0.14,
+    "through-plane": 0.12,
+    "jump": 0.15,
+    "gasp": 0.35,
+}
 
 
 def slice_stream(slices: Sequence[LabelledSlice], batch_size: int, seed: int) -> Stream:
@@ -63,8 +73,8 @@ def crop_stream(slices: Sequence[LabelledSlice], pairs: int, seed: int) -> Strea
     """Pieces of liver and their class. A batch has `pairs` slices of each class, and two pieces of each.
 
     Slices with labels keep their own motion. One without is moved by the simulator, once hardly at all and
-    once much, so that the motion is all that sets the classes apart. Both classes get the same noise, blur
-    and coarse matrices, which so count as no motion.
+    once much, so that the motion is all that sets the classes apart. Both classes get noise, blur and
+    coarse matrices, which so count as no motion.
     """
     usable = [(one, centres) for one in slices if len(centres := _crop_centres(one))]
     by_class = [[pair for pair in usable if pair[0].label in (label, None)] for label in SLICE_LABELS]
@@ -83,10 +93,13 @@ def crop_stream(slices: Sequence[LabelledSlice], pairs: int, seed: int) -> Strea
             pixels, spacing_mm = one.pixels - one.pixels.min(), one.likely_spacing_mm
             if one.label is None:
                 pixels = _moved(pixels, beside[one], spacing_mm, bool(grade), rng)
+            # A radiologist's grade would not hold for a degraded slice.
+            if is_degraded := one.label is None and shared_rng.random() < _DEGRADED_SHARES[grade]:
+                pixels = degrade(pixels, pixels[one.mask].mean(), str(rng.choice(DEGRADATIONS)), rng)
             if rng.random() < 0.1:
                 pixels = spoil_outside(pixels, one.mask, spacing_mm, str(rng.choice(OUTSIDE_ARTEFACTS)), rng)
             crops += [
-                _crop(pixels, one.mask, spacing_mm, xy, one.label is None, shared_rng)
+                _crop(pixels, one.mask, spacing_mm, xy, is_degraded, shared_rng)
                 for xy in shared_rng.choice(centres, 2)
             ]
         return np.array(crops), np.array([0, 0, 1, 1], np.int32)
@@ -103,7 +116,7 @@ def _crop(
     liver: np.ndarray,
     spacing_mm: tuple[float, float],
     centre_xy: np.ndarray,
-    may_degrade: bool,
+    is_degraded: bool,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """A piece at about the patches' pixel size, blank beyond the liver."""
@@ -116,12 +129,9 @@ def _crop(
     region = _cropped(liver.view(np.uint8), linear, shift + rng.normal(0, 1.2, 2), cv2.INTER_NEAREST)
     core = cv2.erode(region, np.ones((rng.choice((1, 3, 5, 5, 7)),) * 2, np.uint8))
     level = float(crop[region > 0].mean()) or 1.0
-    # A radiologist's grade would not hold for a degraded slice.
-    if may_degrade and rng.random() < _DEGRADED_SHARE:
-        return (
-            degrade(np.maximum(crop, 0) / np.float32(level), 1.0, str(rng.choice(DEGRADATIONS)), rng) * core
-        )
-    return change_appearance(crop, level, rng) * core
+    return (
+        np.maximum(crop, 0) / np.float32(level) if is_degraded else change_appearance(crop, level, rng)
+    ) * core
 
 
 def _stream(make_example: Callable[..., Any], count: int, batch_size: int, seed: int) -> Stream:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 
 import cv2
 import numpy as np
 import tensorflow as tf
 
 from tfsono.data.labels.slices import LabelledSlice
+from tfsono.data.readers import read_image
 from tfsono.data.synthetic.motion import IN_PLANE_KINDS, simulate_motion
 from tfsono.data.synthetic.mr_appearance import (
     DEGRADATIONS,
@@ -20,20 +22,28 @@ from tfsono.data.synthetic.other_pictures import other_pictures
 from tfsono.training.logistic import fit_logistic
 from tfsono.zoo.liver.liver_quality import LiverQuality
 
-_PICTURES_PER_SLICE = 2  # of each class
-_MAX_PICTURES = 600
-_REFORMAT_SHARE = 0.3  # of the other pictures
+_PICTURES_PER_SLICE = 4  # of each class
+_MAX_PICTURES = 1200
+_REFORMAT_SHARE, _REAL_SHARE = 0.3, 0.3  # of the other pictures
 _MIN_REFORMAT_SLICES = 10
 _STRENGTHS_MM = {**dict.fromkeys(IN_PLANE_KINDS, 9.0), "pulsing": 9.0, "jump": 30.0}  # at most
-_COST = 0.02
+_COST = 0.2
 
 
-def fit_view_check(model: LiverQuality, slices: Sequence[LabelledSlice], seed: int) -> None:
-    """A logistic regression on the U-Net's features. However spoilt, an axial slice must pass it."""
+def fit_view_check(
+    model: LiverQuality, slices: Sequence[LabelledSlice], no_slices: Sequence[Path], seed: int
+) -> None:
+    """A logistic regression on the U-Net's features. However spoilt, an axial slice must pass it.
+
+    `no_slices` are real pictures of other kinds, such as ultrasound. Generated ones make up the rest.
+    """
     rng = np.random.default_rng(seed)
     count = min(_PICTURES_PER_SLICE * len(slices), _MAX_PICTURES)
     axial = [_varied(_spoilt(slices[index % len(slices)], rng), rng) for index in rng.permutation(count)]
     others = [_varied(one, rng) for one in _reformats(slices, round(_REFORMAT_SHARE * count), rng)]
+    others += [
+        read_image(no_slices[at]) for at in rng.permutation(len(no_slices))[: round(_REAL_SHARE * count)]
+    ]
     others += other_pictures(count - len(others), rng)
 
     @tf.function(input_signature=[model.segmenter.input_signature()], autograph=False)
@@ -48,10 +58,12 @@ def _spoilt(one: LabelledSlice, rng: np.random.Generator) -> np.ndarray:
     pixels, spacing_mm = one.pixels - one.pixels.min(), one.likely_spacing_mm
     if rng.random() < 0.3:
         pixels = _with_bright_fat(pixels, spacing_mm, rng)
-    if (draw := rng.random()) < 0.55:
-        kind = str(rng.choice([*_STRENGTHS_MM, "pulsing"]))
+    if (draw := rng.random()) < 0.25:  # strong ghosts in the air make a slice least like the others
+        return simulate_motion(pixels, spacing_mm, "pulsing", rng.uniform(4, 8), rng)
+    if draw < 0.6:
+        kind = str(rng.choice(list(_STRENGTHS_MM)))
         return simulate_motion(pixels, spacing_mm, kind, rng.uniform(0.2, 1) * _STRENGTHS_MM[kind], rng)
-    if draw < 0.7 and one.mask is not None:
+    if draw < 0.72 and one.mask is not None:
         return spoil_outside(pixels, one.mask, spacing_mm, str(rng.choice(OUTSIDE_ARTEFACTS)), rng)
     return pixels
 

@@ -14,7 +14,8 @@ from scipy import fft
 from tfsono.errors import InputError
 
 IN_PLANE_KINDS = ("periodic", "drift", "sudden", "non-rigid")
-TRAINING_KINDS = (*IN_PLANE_KINDS, "pulsing", "through-plane", "jump")
+TRAINING_KINDS = (*IN_PLANE_KINDS, "pulsing", "through-plane", "jump", "gasp")
+JUMP_KINDS = ("jump", "gasp")
 HELD_OUT_KIND = "rolling"  # no recipe uses it, so that it can test what the recipes learnt
 KINDS = (*TRAINING_KINDS, HELD_OUT_KIND)
 # Lines within about this frequency of the centre shape the image. Strength is measured over them.
@@ -24,6 +25,7 @@ _POSES = 7  # a deforming body is drawn in this many
 _SIGNAL_CHANGE_PER_MM = 0.1  # moving 1 mm through a 10 mm slice replaces a tenth of the excited tissue
 _SLICE_GAP_MM = 8.0  # from a slice to its neighbours
 _JUMP_CYCLES_PER_MM = 0.08  # the standard deviation of a jump's distance from the centre of k-space
+_GASP_CYCLES_PER_MM = (0.03, 0.17)  # the lines that a gasp spares, to each side of the centre
 _TURN_RADIUS_MM = 100.0  # a turn is measured by how far it moves tissue at this distance
 
 Course = Callable[[np.ndarray, np.random.Generator], np.ndarray]
@@ -84,13 +86,14 @@ def simulate_motion(
         kind: `periodic` breathing, a `drift`, or `sudden` shifts move the body as one. `non-rigid` breathing
             deforms it. `pulsing` makes the signal swell and fade, by 10% for each millimetre, which lays
             discrete ghosts. `through-plane` breathing brings in the neighbouring slices. A `jump` shifts
-            and turns the body once or twice, near the centre of k-space. `rolling` turns it to and fro
-            about the back, at an irregular pace.
-        strength_mm: the root mean square displacement while the centre of k-space is read; for a `jump`,
-            its length. Regular breathing spans about three times this. At 0 the slice only goes through
-            k-space and back.
+            and turns the body once or twice, near the centre of k-space. A `gasp` does so while the outer
+            lines are read, and through the slice too. `rolling` turns it to and fro about the back, at an
+            irregular pace.
+        strength_mm: the root mean square displacement while the centre of k-space is read; for a `jump`
+            or a `gasp`, its length. Regular breathing spans about three times this. At 0 the slice only goes
+            through k-space and back.
         phase_axis: 0 lays ghosts down the image, and 1 across it; by default either.
-        neighbours: the slices 8 mm below and above, which `through-plane` motion needs.
+        neighbours: the slices 8 mm below and above, which `through-plane` motion and a `gasp` need.
     """
     if kind not in KINDS:
         raise InputError(f"motion {kind!r} is unknown; choose from {', '.join(KINDS)}")
@@ -98,12 +101,15 @@ def simulate_motion(
         raise InputError(f"motion needs one slice of at least 8x8 pixels, not shape {np.shape(pixels)}")
     if not (0 <= strength_mm < np.inf and min(spacing_mm) > 0 and phase_axis in (None, 0, 1)):
         raise InputError("motion needs a strength of 0 or more, a spacing above 0 and a phase axis of 0 or 1")
-    if kind == "through-plane" and [np.shape(one) for one in neighbours or ()] != [np.shape(pixels)] * 2:
-        raise InputError("through-plane motion needs neighbours=(below, above), two slices of the same size")
+    has_neighbours = [np.shape(one) for one in neighbours or ()] == [np.shape(pixels)] * 2
+    if kind in ("through-plane", "gasp") and not has_neighbours:
+        raise InputError(f"{kind} motion needs neighbours=(below, above), two slices of the same size")
     pixels = np.asarray(pixels, np.float32)
     axis = int(rng.integers(2)) if phase_axis is None else phase_axis
     if kind == "jump":
         return _jumped(pixels, spacing_mm, strength_mm, axis, rng)
+    if kind == "gasp" and neighbours:
+        return _gasped(pixels, neighbours, spacing_mm, strength_mm, axis, rng)
     course_mm = strength_mm * _course(_COURSES[kind], pixels.shape[axis], spacing_mm[axis], rng)
     if kind == "pulsing":
         return mixed_lines([pixels], [np.maximum(1 + _SIGNAL_CHANGE_PER_MM * course_mm, 0)], axis)
@@ -146,6 +152,25 @@ def _jumped(
         start = _JUMP_CYCLES_PER_MM * min(abs(rng.normal()), 2) * rng.choice((0.15, 1, 1))
         poses.append(_displaced(pixels, spacing_mm, length_mm, rng))
         weights.append(side * frequencies > start)
+    return mixed_lines(poses, [1 - np.sum(weights, axis=0), *weights], axis)
+
+
+def _gasped(
+    pixels: np.ndarray,
+    neighbours: tuple[np.ndarray, np.ndarray],
+    spacing_mm: tuple[float, float],
+    length_mm: float,
+    axis: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The contrast is right, and the fine detail is that of other anatomy."""
+    frequencies = fft.fftfreq(pixels.shape[axis], spacing_mm[axis])
+    poses, weights = [pixels], []
+    for side in (-1, 1):
+        through = np.float32(min(rng.random() * length_mm / _SLICE_GAP_MM, 1))
+        tissue = pixels + through * (np.asarray(neighbours[rng.integers(2)], np.float32) - pixels)
+        poses.append(_displaced(tissue, spacing_mm, length_mm, rng))
+        weights.append(side * frequencies > rng.uniform(*_GASP_CYCLES_PER_MM))
     return mixed_lines(poses, [1 - np.sum(weights, axis=0), *weights], axis)
 
 

@@ -1,5 +1,7 @@
 """Sharp copies of the anatomy: discrete ghosts along the phase-encoding axis, and a jump's double image."""
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
@@ -13,6 +15,7 @@ _JUMPS_PX = (7, 22)
 _ENERGY_WINDOW_PX = 5
 # Detail is levelled above these multiples of the liver's own, so that no single vessel or edge decides.
 _LIVER_LEVEL, _BRIGHT_LEVEL, _FAINT_LEVEL = 0.5, 8.0, 0.2
+_SLICE_GHOST_ONSET = 9.0  # harmless motion seldom makes a slice correlate more with itself
 _MIN_OVERLAP_SHARE = 0.02  # steadies the shifts at which the liver meets only air
 
 
@@ -29,9 +32,17 @@ class GhostScore(Float32Layer):
 
     What lies around the liver counts only where it matches the liver's own detail.
 
+    Args:
+        corroboration: the most that is added to the first of these, at a shift at which the whole slice
+            repeats itself. A faint ghost is lost among hundreds of shifts, but not at a known one.
+
     Call: a region of 0 and 1, `(batch, height, width)`, and the slice with `REACH_PX` more on every side.
     It gives `(batch,)`: the highest correlation over the mean one, which is about 5 without a copy.
     """
+
+    def __init__(self, corroboration: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.corroboration = corroboration
 
     def call(self, region: tf.Tensor, surroundings: tf.Tensor) -> tf.Tensor:
         def liver_mean(values: tf.Tensor) -> tf.Tensor:
@@ -44,11 +55,15 @@ class GhostScore(Float32Layer):
         liver = _levelled(detail[:, _INNER, _INNER], _LIVER_LEVEL**2 * energy) * region
         bright = _levelled(_laplacian(tf.square(surroundings)), _BRIGHT_LEVEL**2 * energy)
         faint = _levelled(detail, _FAINT_LEVEL**2 * energy)
-        scores = [_ghosts(liver, bright), _ghosts(liver, faint), _double_image(liver)]
-        return tf.reduce_max(tf.stack(scores, 1), 1)
+        on_liver = _ghosts(liver, bright)
+        if self.corroboration:
+            everywhere = _ghosts(faint[:, _INNER, _INNER], faint)
+            on_liver += tf.clip_by_value(everywhere - _SLICE_GHOST_ONSET, 0.0, self.corroboration)
+        return tf.reduce_max(tf.concat([on_liver, _ghosts(liver, faint), _double_image(liver)], 1), 1)
 
 
 def _ghosts(liver: tf.Tensor, source: tf.Tensor) -> tf.Tensor:
+    """`(batch, shifts)`, down and then across."""
     down = _correlations(liver, source[:, :, _INNER])
     across = _correlations(*(tf.transpose(plane, [0, 2, 1]) for plane in (liver, source[:, _INNER])))
     return _prominence(tf.abs(tf.concat([down, across], 1)))
@@ -62,7 +77,7 @@ def _double_image(liver: tf.Tensor) -> tf.Tensor:
 
 
 def _prominence(correlations: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_max(correlations, 1) / (tf.reduce_mean(tf.abs(correlations), 1) + 1e-9)
+    return correlations / (tf.reduce_mean(tf.abs(correlations), 1, keepdims=True) + 1e-9)
 
 
 def _laplacian(planes: tf.Tensor) -> tf.Tensor:

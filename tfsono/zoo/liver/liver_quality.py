@@ -48,6 +48,8 @@ class LiverSettings(Settings):
     min_share: the share of a patch's pixels that must be liver.
     min_patches: with fewer such patches a slice is not assessable.
     ghost_weight: each point of a high `GhostScore` adds this to every patch's non-diagnostic log odds.
+    ghost_corroboration: see `GhostScore`.
+    sure_ghost_score: above 0, a slice that reaches this score is judged on however few patches.
     checks_view: whether a picture that is no axial MR slice is turned away.
     """
 
@@ -60,6 +62,8 @@ class LiverSettings(Settings):
     min_share: float = 0.8
     min_patches: int = 10
     ghost_weight: float = 0.0
+    ghost_corroboration: float = 0.0
+    sure_ghost_score: float = 0.0
     checks_view: bool = False
 
 
@@ -106,7 +110,7 @@ class LiverQuality(GradientModel):
         with precision_scope(self.precision):
             self.network = patch_network(settings.patch_width, len(self.classes))
         self.slice_verdict = SliceVerdict(settings.min_patches, name="verdict")
-        self.ghost_score = GhostScore() if settings.ghost_weight else None
+        self.ghost_score = GhostScore(settings.ghost_corroboration) if settings.ghost_weight else None
         if settings.checks_view:
             features = 2 * sum(output.shape[-1] for output in self.segmenter.network.outputs[1:])
             self.view_check = Presence(features, 1, name="view_check")
@@ -187,7 +191,10 @@ class LiverQuality(GradientModel):
         mask, logits, counted, placement, evidence = self._patches(inputs, training)
         ranks = [(name != SLICE_LABELS[0], name == SLICE_LABELS[1]) for name in self.classes]
         good = ranks.index(min(ranks))
+        has_ghosts = None
         if "ghost_score" in evidence:
+            if self.settings.sure_ghost_score:
+                has_ghosts = evidence["ghost_score"] >= self.settings.sure_ghost_score
             log_odds = self.settings.ghost_weight * tf.nn.relu(evidence["ghost_score"] - _GHOST_ONSET)
             logits -= log_odds[:, None, None, None] * tf.one_hot(good, len(self.classes))
         nd_probabilities = 1 - tf.nn.softmax(logits)[..., good]
@@ -197,7 +204,7 @@ class LiverQuality(GradientModel):
             "mask": mask,
             "patch_map": tf.clip_by_value(patch_map, 0.0, tf.cast(mask, tf.float32)),
             "liver_pixels": tf.reduce_sum(tf.cast(mask, tf.int32), (1, 2)),
-            **self.slice_verdict(nd_probabilities, counted),
+            **self.slice_verdict(nd_probabilities, counted, has_ghosts),
             **evidence,
         }
 

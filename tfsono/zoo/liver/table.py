@@ -16,6 +16,6 @@ RECIPES = {
         "tfsono.training.liver:liver_patch_classifier", ("val", "steps", "unet")
     ),
     "liver_quality": Recipe(
-        "tfsono.training.liver:liver_quality", ("val", "steps", "unet", "patch_classifier")
+        "tfsono.training.liver:liver_quality", ("val", "steps", "unet", "patch_classifier", "class_labels")
     ),
 }
