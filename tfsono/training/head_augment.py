@@ -1,6 +1,7 @@
 """What both the skull finder and the detectors must see through, beyond a scanner's look."""
 
 import dataclasses
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,6 +13,24 @@ from tfsono.data.synthetic.decoys import decoy
 from tfsono.ellipses import Ellipse
 
 APPEARANCE = dataclasses.replace(OTHER_SCANNERS, shadow_probability=0.2, blur_probability=0.2)
+
+
+class Example(NamedTuple):
+    image: np.ndarray
+    skull: Ellipse | None
+    is_head: bool
+
+    def fitted(self, canvas_size: tuple[int, int]) -> "Example":
+        """In the middle of a black frame of this height and width."""
+        shape = self.image.shape
+        size = np.maximum(np.rint(np.multiply(shape, np.divide(canvas_size, shape).min())), 1).astype(int)
+        before = (canvas_size - size) // 2
+        image = np.pad(
+            cv2.resize(self.image, size[::-1], interpolation=cv2.INTER_AREA),
+            np.stack([before, canvas_size - size - before], 1),
+        )
+        warp = np.column_stack([np.diag((size / shape)[::-1]), before[::-1]])
+        return Example(image, self.skull and self.skull.warped(warp), self.is_head)
 
 
 def spoilt(image: np.ndarray, skull: Ellipse | None, rng: np.random.Generator, rate: float) -> np.ndarray:

@@ -2,22 +2,21 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 import tensorflow as tf
 
 from tfsono import zoo
 from tfsono.data.augment import warp_image
-from tfsono.data.labels import ClassifiedFrame, read_classes, read_masks
+from tfsono.data.labels import ClassifiedFrame, MaskedFrame, read_classes, read_masks
 from tfsono.data.labels.planes import shows_head
 from tfsono.data.readers import read_image
 from tfsono.data.stream import batch_stream
-from tfsono.ellipses import Ellipse, fit_ellipse
+from tfsono.ellipses import fit_ellipse
 from tfsono.errors import InputError
 from tfsono.training import imagenet
-from tfsono.training.head_augment import APPEARANCE, no_anatomy, spoilt
+from tfsono.training.head_augment import APPEARANCE, Example, no_anatomy, spoilt
+from tfsono.training.head_rim import FRAME_SIZE, with_rim
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
 from tfsono.zoo.head.skull_unet import SkullUNet
@@ -34,28 +33,23 @@ _POSES = (
 )
 
 
-class Example(NamedTuple):
-    image: np.ndarray
-    skull: Ellipse | None
-    is_head: bool
-
-
 def head_unet(job: Job) -> SkullUNet:
     """Learns from frames with filled skull masks, and from `--class-labels` what else there is.
 
     Of those, the three brain planes, `brain_other`, `brain` and `head` are heads, which the shipped
     `head_unet` outlines. Every other class is no head.
     """
-    annotated = []
-    for frame in job.train_and_val(read_masks)[0]:
-        mask = frame.read_mask()
-        annotated.append(_example(read_image(frame.image), fit_ellipse(mask), bool(mask.any())))
+    masked = job.train_and_val(read_masks)[0]
     classified = job.train_records(read_classes, job.class_labels) if job.class_labels else []
-    others = [_example(read_image(one.image), None, False) for one in classified if not shows_head(one.label)]
-    if classified and not others:
+    heads = [one for one in classified if shows_head(one.label)]
+    if classified and len(heads) == len(classified):
         raise InputError(f"{job.class_labels}: every frame shows a head; some must show something else")
-    groups = [annotated, _model_labelled([one for one in classified if shows_head(one.label)]), others]
+    others = _classified([one for one in classified if not shows_head(one.label)], _SIZE)
+    unet = _fit_unet(job, [_annotated(masked, _SIZE), _model_labelled(heads), others])
+    return with_rim(job, unet, _annotated(masked, FRAME_SIZE), _classified(classified, FRAME_SIZE))
 
+
+def _fit_unet(job: Job, groups: Sequence[Sequence[Example]]) -> SkullUNet:
     model = SkullUNet(name="head_unet")
     for network in (model.network, model.skull_finder.network):
         imagenet.load_resnet18(network)
@@ -71,16 +65,16 @@ def head_unet(job: Job) -> SkullUNet:
     return model
 
 
-def _example(image: np.ndarray, skull: Ellipse | None, is_head: bool) -> Example:
-    """The frame, fitted into the middle of `_SIZE`."""
-    size = np.maximum(np.rint(np.multiply(image.shape, np.divide(_SIZE, image.shape).min())), 1).astype(int)
-    before = (_SIZE - size) // 2
-    fitted = np.pad(
-        cv2.resize(image, size[::-1], interpolation=cv2.INTER_AREA),
-        np.stack([before, _SIZE - size - before], 1),
-    )
-    warp = np.column_stack([np.diag((size / image.shape)[::-1]), before[::-1]])
-    return Example(fitted, skull and skull.warped(warp), is_head)
+def _annotated(frames: Sequence[MaskedFrame], size: tuple[int, int]) -> list[Example]:
+    masks = ((frame, frame.read_mask()) for frame in frames)
+    return [
+        Example(read_image(one.image), fit_ellipse(mask), bool(mask.any())).fitted(size)
+        for one, mask in masks
+    ]
+
+
+def _classified(frames: Sequence[ClassifiedFrame], size: tuple[int, int]) -> list[Example]:
+    return [Example(read_image(one.image), None, shows_head(one.label)).fitted(size) for one in frames]
 
 
 def _model_labelled(heads: Sequence[ClassifiedFrame]) -> list[Example]:
@@ -88,7 +82,7 @@ def _model_labelled(heads: Sequence[ClassifiedFrame]) -> list[Example]:
         return []
     teacher = zoo.load("head_unet")
     images = (read_image(frame.image) for frame in heads)
-    return [_example(image, fit_ellipse(teacher.predict(image)["mask"][0]), True) for image in images]
+    return [Example(one, fit_ellipse(teacher.predict(one)["mask"][0]), True).fitted(_SIZE) for one in images]
 
 
 def _stream(groups: Sequence[Sequence[Example]], seed: int, start_batch: int) -> tf.data.Dataset:

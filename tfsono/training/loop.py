@@ -25,7 +25,7 @@ def fit_resumably(
     checkpoint: Path,
     trunk_rate: float = 1.0,
     validation: tf.data.Dataset | None = None,
-    loss: keras.Loss | None = None,
+    loss: Callable[..., Any] | None = None,
     loss_weights: dict[str, float] | None = None,
 ) -> keras.callbacks.History:
     """Train with Adam, a short warm-up and cosine decay, from `checkpoint` (`*.weights.h5`) if it exists.
@@ -68,4 +68,6 @@ def fit_resumably(
                 model.load_weights(checkpoint)
 
         callback = keras.callbacks.LambdaCallback(on_epoch_begin=resume, on_train_batch_end=after_step)
-        return model.fit(batches_from(done).take(steps - done), verbose=0, callbacks=[callback])
+        return model.fit(
+            batches_from(done).take(steps - done), shuffle=False, verbose=0, callbacks=[callback]
+        )

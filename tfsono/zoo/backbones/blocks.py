@@ -7,7 +7,12 @@ from keras import layers
 
 
 def conv_block(
-    x: keras.KerasTensor, filters: int, size: int, name: str, stride: int = 1, leak: float = 0.0
+    x: keras.KerasTensor,
+    filters: int,
+    size: int,
+    name: str,
+    stride: int | tuple[int, int] = 1,
+    leak: float = 0.0,
 ) -> keras.KerasTensor:
     """Convolution, batch normalisation, and a ReLU that passes `leak` of what is negative."""
     x = layers.Conv2D(filters, size, stride, padding="same", use_bias=False, name=name)(x)

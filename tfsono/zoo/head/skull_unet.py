@@ -1,4 +1,4 @@
-"""Outlining the fetal skull: a finder cuts a level crop, and a U-Net segments it."""
+"""Outlining the fetal skull: a finder cuts a level crop, a U-Net segments it, and the rim is made exact."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -11,23 +11,32 @@ from tfsono import layers
 from tfsono.layers.base import register
 from tfsono.layers.head.skull import Crop, Skull, moments
 from tfsono.layers.image.sampling import cell_places, grey_bytes
+from tfsono.zoo.backbones.resnet_blocks import PREFIX
 from tfsono.zoo.core.gradient import SCORED
-from tfsono.zoo.head import skull_finding
+from tfsono.zoo.core.precision import precision_scope
+from tfsono.zoo.head import rim, skull_finding
 from tfsono.zoo.model import BackboneParts
 from tfsono.zoo.segmentation.unet import UNet, UNetSettings
 
 HEAD = "head"
-_MIN_PRESENCE = 0.9  # chosen on validation frames: below it, abdomens and chests outnumber heads
+_RIM_WEIGHT = 0.02  # makes its error one of the radius, like the rest of the `dice` term
 _OWN_CROP_SHARE = 0.3  # of training crops are the finder's own; the others are jittered about the truth
 
 
 @dataclasses.dataclass(frozen=True)
 class SkullUNetSettings(UNetSettings):
+    """Attributes:
+    refine_rim: correct the U-Net's ellipse with `rim_network`, which also has a say in `presence`.
+    min_presence: below it, a frame gets no ellipse.
+    """
+
     classes: Sequence[str] = (HEAD,)
     canvas_size: Sequence[int] = skull_finding.OUTLINE_SIZE
     depths: Sequence[int] = skull_finding.OUTLINE_DEPTHS
     widths: Sequence[int] = skull_finding.OUTLINE_WIDTHS
     view: str = "close_up"
+    refine_rim: bool = False
+    min_presence: float = 0.9
 
 
 @register
@@ -52,11 +61,16 @@ class SkullUNet(UNet):
         self.window = layers.SkullWindow(self.settings.canvas_size, skull_finding.OUTLINE_MARGIN)
         self.head_presence = keras.layers.Dense(1, kernel_initializer="zeros", name="head_presence")
         self.head_presence.build((None, sum(output.shape[-1] for output in self.network.outputs[1:])))
+        if self.settings.refine_rim:
+            with precision_scope(self.precision):
+                self.rim = rim.rim_network()
 
     def freeze_for_tuning(self) -> None:
         super().freeze_for_tuning()
         # Users' frames all show heads, which would teach these that everything is one.
         self.skull_finder.trainable = self.head_presence.trainable = False
+        for layer in self.rim.layers if self.settings.refine_rim else ():
+            layer.trainable = not layer.name.startswith((PREFIX, "presence"))
 
     def backbone_parts(self) -> BackboneParts:
         def level_crop(images: tf.Tensor) -> tf.Tensor:
@@ -82,13 +96,17 @@ class SkullUNet(UNet):
         """The likeliest ellipse in each frame, even one without a head, and the probability of a head."""
         grey = grey_bytes(images)
         logits, crop, presence = self._outline(grey, self.skull_finder(grey).skull)
-        return skull_finding.outlined_skull(logits, crop), tf.sigmoid(presence)
+        skull = skull_finding.outlined_skull(logits, crop)
+        if not self.settings.refine_rim:
+            return skull, tf.sigmoid(presence)
+        skull, rim_presence = rim.refined(self.rim, grey, skull)
+        return skull, tf.sigmoid((presence + rim_presence) / 2)
 
     def call(self, images: tf.Tensor, training: bool = False) -> dict[str, tf.Tensor]:
         if self.classes != [HEAD]:
             return super().call(images, training)
         skull, presence = self.skulls(images)
-        is_head = presence >= _MIN_PRESENCE
+        is_head = presence >= self.settings.min_presence
         mask = tf.cast(_filled(skull, tf.shape(images)[1:3]) & is_head[..., None], tf.uint8)
         return {"mask": mask, "presence": presence, "skull": tf.where(is_head, skull.rows(), 0.0)}
 
@@ -114,6 +132,14 @@ class SkullUNet(UNet):
             "dice": _outline_error(skull_finding.cover_of(logits), wanted),
             "finder": skull_finding.finder_loss(sighting, truth),
         }
+        if self.settings.refine_rim:
+            near = (
+                truth.jittered(rim.TRAINING_JITTER)
+                if training
+                else skull_finding.outlined_skull(logits, crop)
+            )
+            offsets = self.rim(rim.strip_of(grey, near))[:, :-1]
+            terms["dice"] += _RIM_WEIGHT * rim.offset_loss(rim.true_offsets(near, truth), offsets)
         return {name: tf.where(is_outlined, term, 0.0) for name, term in terms.items()} | {
             "presence": 0.3 * tf.nn.sigmoid_cross_entropy_with_logits(is_head, presence[:, 0]),
             SCORED: on_mask[SCORED],
