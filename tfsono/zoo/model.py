@@ -22,6 +22,7 @@ from tfsono.zoo.core.precision import PRECISIONS, host_precision, precision_scop
 from tfsono.zoo.core.setting_checks import check_settings
 from tfsono.zoo.core.steps import first_steps
 from tfsono.zoo.core.summary import described
+from tfsono.zoo.core.weight_hash import WeightHash
 
 FORMAT_VERSION = 1
 _FIT_ARGUMENTS = tuple(inspect.signature(keras.Model.fit).parameters)[1:]
@@ -88,6 +89,7 @@ class ZooModel(keras.Model):
         check_settings(self.settings)
         self.precision = precision or host_precision()
         self._source = (self.name, "", b"")  # a file's name and short hash, and the state that it gave
+        self._hash_weights = WeightHash().__call__
         # Under XLA these models are slower on a CPU, unmeasured on a GPU, and blind to a non-finite loss.
         self.supports_jit = False
         # A plain function's cache is invisible to Keras, which would try to save a dictionary.
@@ -157,8 +159,8 @@ class ZooModel(keras.Model):
         self._source = (name, short_hash, self._state())
 
     def _state(self) -> bytes:
-        parts = [tf.fingerprint(tf.expand_dims(weight.value, 0)).numpy() for weight in self.weights]
-        return json.dumps(dataclasses.asdict(self.settings), default=str).encode() + b"".join(parts)
+        weights = self._hash_weights([weight.value for weight in self.weights])
+        return json.dumps(dataclasses.asdict(self.settings), default=str).encode() + weights
 
     # Prediction
 
