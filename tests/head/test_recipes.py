@@ -13,6 +13,7 @@ from tfsono.registry import architecture_of
 from tfsono.training import head_detectors, head_frames
 from tfsono.training.head_stream import HeadStream
 from tfsono.training.recipes import Job
+from tfsono.zoo.backbones.trunks import TRUNKS
 from tfsono.zoo.head.table import RECIPES
 
 
@@ -52,6 +53,8 @@ def test_a_detectors_recipe_runs_on_labels_without_planes(recipe, folder, monkey
         return build(self, architecture, anchor_count, **settings)
 
     monkeypatch.setattr(head_detectors.DetectorTraining, "build", tiny)
+    if recipe == "transthalamic_frcnn":
+        monkeypatch.setitem(TRUNKS, "vgg16_pruned", TRUNKS["vgg_tiny"])
     out = folder / "trained.keras"
     assert main(["train", recipe, str(folder / "boxes.csv"), "--steps", "2", "--out", str(out)]) == 0
     model = tfsono.zoo.load(out)

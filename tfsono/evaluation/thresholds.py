@@ -20,7 +20,7 @@ _SOFTNESS = 0.3  # in logits. Frames near a threshold count in part, so that no 
 _ROUNDS = 3
 _ODDS = 2 ** np.arange(-2, 2.01, 0.25)
 _PRECISION_FIRST = 0.5  # the beta of an F-score: a wrong pass costs more than a needless repeat
-_AS_GOOD = 0.02  # of kappa: well inside the noise of a few hundred frames
+_AS_GOOD = 0.02  # of kappa or F1: well inside the noise of a few hundred frames
 
 
 def _found(confidence: np.ndarray, thresholds: np.ndarray | float) -> np.ndarray:
@@ -45,7 +45,7 @@ def fit_to_presence(confidence: np.ndarray, present: np.ndarray, current: np.nda
 def fit_standard_plane_odds(
     probabilities: np.ndarray, planes: np.ndarray, has_structures: np.ndarray
 ) -> float:
-    """The factor on the transthalamic plane's odds with the best sum of two scores.
+    """The mildest factor on the transthalamic plane's odds among those with about the best sum of two scores.
 
     One is the macro F1 of the brain planes. The other is the F0.5 of that plane among the frames that show
     its structures, where the plane decides the verdict. Frames near a tie count in part.
@@ -62,7 +62,9 @@ def fit_standard_plane_odds(
             f1 + _f_scores(truth[has_structures], answers[has_structures], _PRECISION_FIRST)[STANDARD_PLANE]
         )
 
-    return round(float(max(_ODDS, key=merit)), 3)
+    merits = np.array([merit(odds) for odds in _ODDS])
+    good = _ODDS[merits >= merits.max() - _AS_GOOD]
+    return round(float(good[np.abs(np.log(good)).argmin()]), 3)
 
 
 def _f_scores(truth: np.ndarray, answers: np.ndarray, beta: float) -> np.ndarray:

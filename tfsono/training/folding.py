@@ -13,10 +13,13 @@ def folded(kernel: np.ndarray, statistics: list[np.ndarray], epsilon: float) -> 
     return [kernel * scale, offset - mean * scale]
 
 
-def transfer(source: keras.Model, target: keras.Model) -> None:
-    """Copy the layers that have the same name in both, folding in each `NAME_norm` that `target` lacks."""
+def transfer(source: keras.Model, target: keras.Model, leave_out: str | tuple[()] = ()) -> None:
+    """Copy the layers that have the same name in both, folding in each `NAME_norm` that `target` lacks.
+
+    Names that start with `leave_out` are not copied.
+    """
     given, wanted = dict(leaf_layers(source)), dict(leaf_layers(target))
-    for name in given.keys() & wanted.keys():
+    for name in (name for name in given if name in wanted and not name.startswith(leave_out)):
         weights, norm = given[name].get_weights(), f"{name}_norm"
         if norm in given and norm not in wanted:
             weights = folded(weights[0], given[norm].get_weights(), given[norm].epsilon)

@@ -24,6 +24,7 @@ from tfsono.training.folding import transfer
 from tfsono.training.head_calibration import calibrate
 from tfsono.training.head_stream import HeadStream
 from tfsono.training.loop import fit_resumably
+from tfsono.training.pruning import prune
 from tfsono.training.recipes import Job
 from tfsono.zoo.head import plane_network
 from tfsono.zoo.head.checklist import HeadChecklist
@@ -34,6 +35,7 @@ Model = TypeVar("Model", bound=HeadChecklist)
 
 _FLAGSHIP, _REAL_TIME = "transthalamic_frcnn", "transthalamic_yolov2"
 _CROP_SIZE = (144, 192)
+_PRUNING_BATCHES = 40
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +76,9 @@ class DetectorTraining:
         transfer(self.outliner, model)
         return model
 
-    def fit_stage(self, schedule: Schedule, model: HeadChecklist, alternating: bool = False) -> None:
+    def fit_stage(
+        self, schedule: Schedule, model: HeadChecklist, alternating: bool = False, stage: str = "joint"
+    ) -> None:
         batches = partial(
             self.stream.batches, model.classes, model.detects_in_crop, schedule.batch_size, self.job.seed
         )
@@ -85,17 +89,32 @@ class DetectorTraining:
             steps=self.job.steps or schedule.steps,
             peak_rate=schedule.peak_rate,
             trunk_rate=schedule.trunk_rate,
-            checkpoint=self.job.checkpoint if alternating else self.job.checkpoint("joint"),
+            checkpoint=self.job.checkpoint if alternating else self.job.checkpoint(stage),
             validation=detection_dataset(self.val, model.classes, augment=False),
         )
+
+    def pruned(self, model: Model) -> Model:
+        """`model` on a VGG16 that keeps the filters which these frames need."""
+        twin = type(model).from_config({**model.get_config(), "trunk": "vgg16_pruned"})
+        transfer(model, twin, leave_out="trunk/")
+        batches = self.stream.batches(model.classes, model.detects_in_crop, 8, self.job.seed, 0)
+        canvases = batches.map(lambda inputs, _: model.normalize(model.network_input(inputs).canvas))
+        prune(
+            model.trunk, twin.trunk, canvases.take(min(self.job.steps or _PRUNING_BATCHES, _PRUNING_BATCHES))
+        )
+        return twin
 
     def calibrate(self, model: Model) -> Model:
         return calibrate(model, self.val, self.classified_val)
 
 
 def _from_imagenet(model: Model, frozen_blocks: int = 2) -> Model:
-    """VGG16's first blocks stay as they are: they hold edges and textures, and are most of a step's cost."""
     imagenet.load_vgg16(model.trunk)
+    return _frozen_up_to(model, frozen_blocks)
+
+
+def _frozen_up_to(model: Model, frozen_blocks: int) -> Model:
+    """VGG16's first blocks stay as they are: they hold edges and textures, and are most of a step's cost."""
     frozen = tuple(f"trunk_conv{block + 1}_" for block in range(frozen_blocks))
     for layer in model.trunk.layers:
         layer.trainable = not layer.name.startswith(frozen)
@@ -148,6 +167,7 @@ def transthalamic_frcnn(job: Job) -> FasterRCNN:
         canvas_size=(224, 320),
         crop_size=_CROP_SIZE,
         outline=True,
+        refine_rim=True,
         overview_width=128,
         neck_width=96,
         pooling=("max", "align"),
@@ -164,6 +184,11 @@ def transthalamic_frcnn(job: Job) -> FasterRCNN:
         max_detections=30,
     )
     training.fit_stage(Schedule(2600, 8, 1e-3, 0.1), _from_imagenet(model, frozen_blocks=3))
+    return _finished_flagship(training, training.pruned(model))
+
+
+def _finished_flagship(training: DetectorTraining, model: FasterRCNN) -> FasterRCNN:
+    training.fit_stage(Schedule(2400, 8, 5e-4, 0.15), _frozen_up_to(model, 3), stage="pruned")
     real_time = zoo.load(_REAL_TIME)
     additions = {"plane_network_size": real_time.settings.crop_size, "erase_markings": True}
     additions.update(regions=64, candidates_per_class=24)  # more than training needs

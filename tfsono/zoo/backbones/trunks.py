@@ -11,17 +11,21 @@ from tfsono.zoo.backbones.resnet_blocks import resnet_stages
 
 Stages = list[keras.KerasTensor]
 
+# Each convolution's filters, by block. The pruned trunk gives maps of the same shapes for half the work.
+_VGG16 = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
+_PRUNED_VGG16 = ((32, 48), (80, 96), (160, 176, 192), (320, 320, 512), (256, 256, 512))
+
 
 class Trunk(NamedTuple):
     stages: Callable[[keras.KerasTensor], Stages]
     stride: int  # of the last map
 
 
-def _vgg(x: keras.KerasTensor, widths: Sequence[int], depths: Sequence[int]) -> Stages:
+def _vgg(x: keras.KerasTensor, blocks: Sequence[Sequence[int]]) -> Stages:
     stages = []
-    for block, (width, depth) in enumerate(zip(widths, depths, strict=True), start=1):
+    for block, widths in enumerate(blocks, start=1):
         x = layers.MaxPooling2D()(x) if block > 1 else x
-        for index in range(1, depth + 1):
+        for index, width in enumerate(widths, start=1):
             name = f"trunk_conv{block}_{index}"
             x = layers.Conv2D(
                 width, 3, padding="same", activation="relu", kernel_initializer="he_normal", name=name
@@ -42,14 +46,15 @@ def _darknet19(x: keras.KerasTensor) -> Stages:
 
 
 TRUNKS = {
-    "vgg16": Trunk(lambda x: _vgg(x, (64, 128, 256, 512, 512), (2, 2, 3, 3, 3)), 16),
+    "vgg16": Trunk(lambda x: _vgg(x, _VGG16), 16),
+    "vgg16_pruned": Trunk(lambda x: _vgg(x, _PRUNED_VGG16), 16),
     "darknet19": Trunk(_darknet19, 32),
     "resnet18_short": Trunk(lambda x: resnet_stages(x, (1, 2, 2), batch_norm=False), 16),
     "resnet18_short_normed": Trunk(lambda x: resnet_stages(x, (1, 2, 2)), 16),  # learns better; slower
     "resnet18_slim": Trunk(lambda x: resnet_stages(x, (1, 1, 2), batch_norm=False), 16),
     "resnet18_slim_normed": Trunk(lambda x: resnet_stages(x, (1, 1, 2)), 16),
     # For trying a pipeline out in seconds.
-    "vgg_tiny": Trunk(lambda x: _vgg(x, (8, 16, 32, 32, 32), (1, 1, 1, 1, 1)), 16),
+    "vgg_tiny": Trunk(lambda x: _vgg(x, ((8,), (16,), (32,), (32,), (32,))), 16),
 }
 
 

@@ -18,7 +18,7 @@ from tfsono.layers.image.sampling import grey_bytes
 from tfsono.protocols import CRITERIA, MEASURES, Protocol
 from tfsono.zoo.core.precision import precision_scope
 from tfsono.zoo.detection.detector import Features, NetworkInput
-from tfsono.zoo.head import skull_finding
+from tfsono.zoo.head import rim, skull_finding
 from tfsono.zoo.head.grading import GradingSettings, HeadGrading, summary_classifier
 from tfsono.zoo.head.plane_network import CropClassifier
 from tfsono.zoo.model import BackboneParts
@@ -36,6 +36,7 @@ class ChecklistSettings(GradingSettings):
     crop_size: the height and width of the level crop of the head.
     view: where boxes are sought. `"auto"` is `"head"` if every class lies within the skull, else `"frame"`.
     outline: refine the finder's ellipse with `head_unet`'s U-Net.
+    refine_rim: refine that outline with its rim network.
     erase_markings: take callipers and lettering out of the crop.
     plane_network_size: the crop of a `CropClassifier`, if there is one.
     The others are the criteria's limits, on the columns of the output `measures`.
@@ -44,6 +45,7 @@ class ChecklistSettings(GradingSettings):
     crop_size: Sequence[int] = ()
     view: str = "auto"
     outline: bool = False
+    refine_rim: bool = False
     erase_markings: bool = False
     plane_network_size: Sequence[int] = ()
     min_brightness: float = 55.0
@@ -96,6 +98,8 @@ class HeadChecklist(HeadGrading):
         settings = self.settings
         if settings.view not in VIEWS:
             raise InputError(f"view {settings.view!r} is unknown; choose from {', '.join(VIEWS)}")
+        if settings.refine_rim and not settings.outline:
+            raise InputError("refine_rim needs outline")
         if not self.finds_skull:
             if settings.view == "head" or settings.outline or settings.plane_network_size:
                 raise InputError("view='head', outline and plane_network_size need a crop_size")
@@ -112,13 +116,15 @@ class HeadChecklist(HeadGrading):
                 self.outliner = unet_network(
                     size, skull_finding.OUTLINE_DEPTHS, skull_finding.OUTLINE_WIDTHS, 1
                 )
+                if settings.refine_rim:
+                    self.rim = rim.rim_network()
         if settings.plane_network_size:
             window = layers.SkullWindow(settings.plane_network_size, CROP_MARGIN, settings.erase_markings)
             self.plane_network = CropClassifier(window, self.precision)
         self._freeze_skull_finding()
 
     def _skull_networks(self) -> list[keras.Model]:
-        return [getattr(self, name) for name in ("skull_finder", "outliner") if hasattr(self, name)]
+        return [getattr(self, name) for name in ("skull_finder", "outliner", "rim") if hasattr(self, name)]
 
     def backbone_parts(self) -> BackboneParts:
         return super().backbone_parts()._replace(finders=self._skull_networks())
@@ -162,7 +168,8 @@ class HeadChecklist(HeadGrading):
         if not self.settings.outline:
             return rough
         window, crop = self.outline_window(grey, rough)
-        return skull_finding.outlined_skull(self.outliner(self.normalize(window))[0], crop)
+        skull = skull_finding.outlined_skull(self.outliner(self.normalize(window))[0], crop)
+        return rim.refined(self.rim, grey, skull)[0] if self.settings.refine_rim else skull
 
     def _frame_logits(self, scene: Scene, features: Features, training: bool) -> list[tf.Tensor]:
         """Of `PLANES` and of `FLAGS`."""
