@@ -3,15 +3,17 @@
     make peers
     python benchmarks/detectors.py [--yolo11n FOLDER] [--labels LABELS] [--earlier CHECKOUT] [--exports DIR]
 
-Times are from one generated 720x960 colour frame to the verdict; for the peers, to the boxes.
+Times are from one generated 720x960 colour frame to the verdict; for the peers, to the boxes. The
+contenders take turns, and each gets the median of its best round, since other work only ever adds time.
 """
 
 import argparse
 import json
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,7 +30,7 @@ from tfsono.data.readers import read_image
 from tfsono.evaluation.average_precision import Detections, Truth, match_detections
 
 FLAGSHIP, REAL_TIME = "transthalamic_frcnn", "transthalamic_yolov2"
-STILLS = 400
+STILLS, ROUNDS = 400, 3
 _TIME_PREDICT = """
 import sys, numpy, tfsono, timing
 model, frame = tfsono.zoo.load(sys.argv[1]), numpy.load(sys.argv[2])
@@ -80,6 +82,15 @@ def yolo11n_rows(folder: Path, frame_file: Path, frames: Sequence[LabelledFrame]
     return sorted(rows, key=lambda row: row.ms)
 
 
+def side_by_side(
+    one_round: Callable[[Sequence[LabelledFrame]], list[Row]], frames: Sequence[LabelledFrame]
+) -> list[Row]:
+    """The first round also measures accuracy."""
+    first, *later = (one_round(() if index else frames) for index in range(ROUNDS))
+    timed = [*first, *chain.from_iterable(later)]
+    return [row._replace(ms=min(one.ms for one in timed if one.name == row.name)) for row in first]
+
+
 def compared(rows: Sequence[Row]) -> Iterator[list[object]]:
     """Each against the first."""
     for row in rows:
@@ -116,15 +127,20 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         np.save(frame_file := Path(scratch, "frame.npy"), frame)
         exports = {name: litert_export(name, args.exports or Path(scratch)) for name in (FLAGSHIP, REAL_TIME)}
-        tables = {
-            FLAGSHIP: list(torchvision_rows(frame_file)),
-            REAL_TIME: yolo11n_rows(args.yolo11n, frame_file, frames) if args.yolo11n else [],
-        }
-        for name, rows in tables.items():
+
+        def one_round(name: str, frames: Sequence[LabelledFrame]) -> list[Row]:
+            if name == FLAGSHIP:
+                rows = list(torchvision_rows(frame_file))
+            else:
+                rows = yolo11n_rows(args.yolo11n, frame_file, frames) if args.yolo11n else []
             rows += our_rows(name, exports[name], frame, frames)
             if args.earlier:
                 ms = run_python(sys.executable, "-c", _TIME_PREDICT, name, frame_file, checkout=args.earlier)
                 rows.append(Row(f"`{name}`, `predict`, earlier checkout", float(ms)))
+            return rows
+
+        for name in exports:
+            rows = side_by_side(partial(one_round, name), frames)
             print_table(["", "ms", "speed-up", "mAP50", "verdicts changed"], compared(rows))
         print_table(
             [

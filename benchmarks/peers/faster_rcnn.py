@@ -2,7 +2,7 @@
 
 python -m peers.faster_rcnn FRAME.npy
 
-For each canvas it prints, as JSON, the milliseconds from the RGB frame to boxes in each precision.
+For each setup it prints, as JSON, the milliseconds from the RGB frame to boxes in each precision.
 """
 
 import json
@@ -13,17 +13,20 @@ import cv2
 import numpy as np
 import torch
 from timing import median_ms
-from torchvision.models import detection, vgg16
+from torchvision.models import detection, vgg
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
 from torchvision.models.detection.rpn import AnchorGenerator
 
 # The whole frame, with about as many pixels across a usual head as our crop has; and that crop's own size.
-CANVASES = ((240, 320), (144, 192))
+FRAME, CROP = (240, 320), (144, 192)
+VGG16 = (64, 64, "M", 128, 128, "M", 256, 256, 256, "M", 512, 512, 512, "M", 512, 512, 512)
+PRUNED = (32, 48, "M", 80, 96, "M", 160, 176, 192, "M", 320, 320, 512, "M", 256, 256, 512)  # as ours is
+SETUPS = {"240x320": (FRAME, VGG16), "144x192": (CROP, VGG16), "240x320, pruned as ours": (FRAME, PRUNED)}
 CLASSES, REGIONS, HEAD_WIDTH = 6, 48, 256
 
 
-def faster_rcnn(size: tuple[int, int]) -> torch.nn.Module:
-    trunk = vgg16(init_weights=False).features[:-1]
+def faster_rcnn(size: tuple[int, int], filters: tuple[int | str, ...]) -> torch.nn.Module:
+    trunk = vgg.make_layers(list(filters))
     trunk.out_channels = 512
     model = detection.FasterRCNN(
         trunk,
@@ -47,11 +50,11 @@ def predict(model: torch.nn.Module, frame: np.ndarray, size: tuple[int, int]) ->
 def main() -> None:
     frame, times = np.load(sys.argv[1]), {}
     torch.manual_seed(0)
-    for size in CANVASES:
-        work = partial(predict, faster_rcnn(size), frame, size)
+    for name, (size, filters) in SETUPS.items():
+        work = partial(predict, faster_rcnn(size, filters), frame, size)
         for precision in ("float32", "bfloat16"):
             with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16"):
-                times.setdefault(f"{size[0]}x{size[1]}", {})[precision] = median_ms(work)
+                times.setdefault(name, {})[precision] = median_ms(work)
     print(json.dumps(times))
 
 

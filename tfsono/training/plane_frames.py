@@ -103,7 +103,7 @@ class PlaneFrames:
 def _mixed_up(
     frames: Sequence[np.ndarray], targets: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Mixup (Zhang et al., 2018): each frame and its target take on a share of the previous one's."""
+    """Mixup: each frame and its target take on a share of the previous one's."""
     own = 0.5 + np.abs(rng.beta(_MIXUP_ALPHA, _MIXUP_ALPHA, len(frames)) - 0.5)
     blends = [
         cv2.addWeighted(frames[at], share, frames[at - 1], 1 - share, 0) for at, share in enumerate(own)

@@ -73,7 +73,7 @@ def _double_image(liver: tf.Tensor) -> tf.Tensor:
     least, most = _JUMPS_PX
     lengths_px = np.hypot(*np.mgrid[: most + 1, -most : most + 1]).ravel()
     correlations = tf.reshape(autocorrelation(liver, most), [-1, len(lengths_px)])
-    return _prominence(tf.gather(correlations, np.flatnonzero(lengths_px >= least), axis=1))
+    return _prominence(tf.gather(correlations, np.flatnonzero(lengths_px >= least).astype(np.int32), axis=1))
 
 
 def _prominence(correlations: tf.Tensor) -> tf.Tensor:
