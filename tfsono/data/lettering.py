@@ -71,9 +71,8 @@ def cell_logits(pixels: np.ndarray) -> np.ndarray:
     ((name, details),) = run.get_input_details().items()
     step, zero = details["quantization"]
     levels = np.rint(COMPANDED / step + zero).clip(-128, 127).astype(np.int8)
-    (logits,) = run(
-        **{name: cv2.LUT(blocks.reshape(len(blocks), -1), levels).reshape(1, *blocks.shape)}
-    ).values()
+    quantised = cv2.LUT(blocks.reshape(len(blocks), -1), levels).reshape(1, *blocks.shape)
+    (logits,) = run(**{name: quantised}).values()
     return logits[0, ..., 0]
 
 

@@ -99,9 +99,8 @@ class DetectorTraining:
         transfer(model, twin, leave_out="trunk/")
         batches = self.stream.batches(model.classes, model.detects_in_crop, 8, self.job.seed, 0)
         canvases = batches.map(lambda inputs, _: model.normalize(model.network_input(inputs).canvas))
-        prune(
-            model.trunk, twin.trunk, canvases.take(min(self.job.steps or _PRUNING_BATCHES, _PRUNING_BATCHES))
-        )
+        count = min(self.job.steps or _PRUNING_BATCHES, _PRUNING_BATCHES)
+        prune(model.trunk, twin.trunk, canvases.take(count))
         return twin
 
     def calibrate(self, model: Model) -> Model:
@@ -184,11 +183,8 @@ def transthalamic_frcnn(job: Job) -> FasterRCNN:
         max_detections=30,
     )
     training.fit_stage(Schedule(2600, 8, 1e-3, 0.1), _from_imagenet(model, frozen_blocks=3))
-    return _finished_flagship(training, training.pruned(model))
-
-
-def _finished_flagship(training: DetectorTraining, model: FasterRCNN) -> FasterRCNN:
-    training.fit_stage(Schedule(2400, 8, 5e-4, 0.15), _frozen_up_to(model, 3), stage="pruned")
+    model = _frozen_up_to(training.pruned(model), frozen_blocks=3)
+    training.fit_stage(Schedule(2400, 8, 5e-4, 0.15), model, stage="pruned")
     real_time = zoo.load(_REAL_TIME)
     additions = {"plane_network_size": real_time.settings.crop_size, "erase_markings": True}
     additions.update(regions=64, candidates_per_class=24)  # more than training needs

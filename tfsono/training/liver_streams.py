@@ -129,9 +129,9 @@ def _crop(
     region = _cropped(liver.view(np.uint8), linear, shift + rng.normal(0, 1.2, 2), cv2.INTER_NEAREST)
     core = cv2.erode(region, np.ones((rng.choice((1, 3, 5, 5, 7)),) * 2, np.uint8))
     level = float(crop[region > 0].mean()) or 1.0
-    return (
-        np.maximum(crop, 0) / np.float32(level) if is_degraded else change_appearance(crop, level, rng)
-    ) * core
+    if is_degraded:
+        return np.maximum(crop, 0) / np.float32(level) * core
+    return change_appearance(crop, level, rng) * core
 
 
 def _stream(make_example: Callable[..., Any], count: int, batch_size: int, seed: int) -> Stream:
