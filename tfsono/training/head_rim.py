@@ -1,7 +1,7 @@
 """The second stage of `head_unet`'s recipe: the network that corrects the outline, from annotated heads."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from tfsono.ellipses import Ellipse
 from tfsono.layers.head.skull import Skull
 from tfsono.training.folding import transfer
 from tfsono.training.head_augment import APPEARANCE, Example, no_anatomy, spoilt
+from tfsono.training.head_stream import found_skulls
 from tfsono.training.loop import fit_resumably
 from tfsono.training.recipes import Job
 from tfsono.zoo.head import rim
@@ -45,20 +46,17 @@ def with_rim(
     job: Job, unet: SkullUNet, annotated: Sequence[Example], classified: Sequence[Example]
 ) -> SkullUNet:
     """`unet` with a trained rim network. The frames are of `FRAME_SIZE`."""
-    find = tf.function(lambda image: unet.skulls(image)[0].rows()[0], autograph=False)
 
-    def as_found(images: Iterable[np.ndarray], is_head: bool) -> list[_Outlined]:
-        return [
-            _Outlined(one, Ellipse(*find(one[None, ..., None]).numpy().tolist()), is_head) for one in images
-        ]
+    def as_found(images: Sequence[np.ndarray], is_head: bool) -> list[_Outlined]:
+        return [_Outlined(*pair, is_head) for pair in zip(images, found_skulls(unet, images), strict=True)]
 
     rng = np.random.default_rng(job.seed)
     others = [one.image for one in (*annotated, *classified) if not one.is_head]
     groups = [
         [_Outlined(one.image, one.skull, True, True) for one in annotated if one.skull],
-        as_found((one.image for one in classified if one.is_head), True),
+        as_found([one.image for one in classified if one.is_head], True),
         as_found(others, False),
-        as_found((no_anatomy(image, rng) for image in others or [one.image for one in annotated]), False),
+        as_found([no_anatomy(image, rng) for image in others or [one.image for one in annotated]], False),
     ]
     model = SkullUNet(name=unet.name, refine_rim=True, min_presence=_MIN_PRESENCE)
     transfer(unet, model)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,13 +40,7 @@ class HeadStream:
         self.frames = frames
         self._shape = CommonShape([frame.boxed.size for frame in frames], max_side)
         self._load = self._shape.loader([frame.boxed.image for frame in frames], read_image, _CACHE_BYTES)
-        find = tf.function(
-            lambda images: outliner.skulls(images)[0].rows()[0],
-            input_signature=[outliner.input_signature()],
-            autograph=False,
-        )
-        images = (self._load(index)[None, ..., None] for index in range(len(frames)))
-        self._skulls = [Ellipse(*find(image).numpy().tolist()) for image in images]
+        self._skulls = found_skulls(outliner, map(self._load, range(len(frames))))
         counts = Counter(frame.plane for frame in frames)
         total = sum(_SHARES[plane] for plane in counts)
         repeats = {plane: _SHARES[plane] / total * len(frames) / count for plane, count in counts.items()}
@@ -109,6 +103,16 @@ class HeadStream:
             repeat=True,
             start_batch=start_batch,
         )
+
+
+def found_skulls(outliner: SkullUNet, images: Iterable[np.ndarray]) -> list[Ellipse]:
+    """The likeliest ellipse in each grey frame, even one without a head."""
+    find = tf.function(
+        lambda batch: outliner.skulls(batch)[0].rows()[0],
+        input_signature=[outliner.input_signature()],
+        autograph=False,
+    )
+    return [Ellipse(*find(image[None, ..., None]).numpy().tolist()) for image in images]
 
 
 def fit_anchors(sizes: np.ndarray, count: int) -> list[list[float]]:

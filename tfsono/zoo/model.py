@@ -89,7 +89,7 @@ class ZooModel(keras.Model):
         check_settings(self.settings)
         self.precision = precision or host_precision()
         self._source = (self.name, "", b"")  # a file's name and short hash, and the state that it gave
-        self._hash_weights = WeightHash().__call__
+        self._hash_weights = WeightHash()
         # Under XLA these models are slower on a CPU, unmeasured on a GPU, and blind to a non-finite loss.
         self.supports_jit = False
         # A plain function's cache is invisible to Keras, which would try to save a dictionary.

@@ -17,13 +17,13 @@ from tfsono.zoo.backbones.blocks import conv_block, output_initializer
 from tfsono.zoo.backbones.resnet_blocks import PREFIX
 
 TRAINING_JITTER = 0.017  # a little more than the U-Net's usual error
+OFFSET_UNIT = 0.02  # of the radius; a typical offset
 _ROWS, _COLUMNS = 48, 160  # outward, and along the outline
 _WRAP_COLUMNS = 16  # repeated at each end, since the outline has none
 _CONVOLUTIONS = ((48, (2, 2)), (48, (1, 1)), (64, (1, 2)), (64, (1, 1)))  # filters and strides
 _STRIDE = 8  # along the outline
 _SECTORS = _COLUMNS // _STRIDE
 _REACH = 0.18  # of the radius, to either side of the outline
-_TYPICAL_OFFSET = 0.02  # of the radius
 
 
 def _directions(columns: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ def refined(network: keras.Model, grey: tf.Tensor, skull: Skull) -> tuple[Skull,
 
 def corrected(skull: Skull, offsets: tf.Tensor) -> Skull:
     """The ellipse nearest to the outline that `rim_network`'s offsets give."""
-    growth = _TYPICAL_OFFSET * offsets[..., None]
+    growth = OFFSET_UNIT * offsets[..., None]
     shift = 2 * tf.reduce_mean(growth * _SECTOR_DIRECTIONS, axis=1, keepdims=True)
     growth -= tf.reduce_sum(shift * _SECTOR_DIRECTIONS, axis=2, keepdims=True)
     # Equal sectors are not equal parts of an ellipse's parameter: the longer spokes sweep more of it.
@@ -90,7 +90,7 @@ def corrected(skull: Skull, offsets: tf.Tensor) -> Skull:
 def true_offsets(skull: Skull, truth: Skull) -> tf.Tensor:
     """`(batch, sectors)`: what `corrected` needs to make `skull` into `truth`, if the two are close."""
     radii = tf.clip_by_value(truth.radii(skull.points(_SECTOR_DIRECTIONS[None])), 1 - _REACH, 1 + _REACH)
-    return (1 / radii - 1) / _TYPICAL_OFFSET
+    return (1 / radii - 1) / OFFSET_UNIT
 
 
 def offset_loss(wanted: tf.Tensor, offsets: tf.Tensor) -> tf.Tensor:

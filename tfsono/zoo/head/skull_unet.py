@@ -19,7 +19,6 @@ from tfsono.zoo.model import BackboneParts
 from tfsono.zoo.segmentation.unet import UNet, UNetSettings
 
 HEAD = "head"
-_RIM_WEIGHT = 0.02  # makes its error one of the radius, like the rest of the `dice` term
 _OWN_CROP_SHARE = 0.3  # of training crops are the finder's own; the others are jittered about the truth
 
 
@@ -139,7 +138,8 @@ class SkullUNet(UNet):
                 else skull_finding.outlined_skull(logits, crop)
             )
             offsets = self.rim(rim.strip_of(grey, near))[:, :-1]
-            terms["dice"] += _RIM_WEIGHT * rim.offset_loss(rim.true_offsets(near, truth), offsets)
+            # As a share of the radius, its error is on the scale of the rest of this term.
+            terms["dice"] += rim.OFFSET_UNIT * rim.offset_loss(rim.true_offsets(near, truth), offsets)
         return {name: tf.where(is_outlined, term, 0.0) for name, term in terms.items()} | {
             "presence": 0.3 * tf.nn.sigmoid_cross_entropy_with_logits(is_head, presence[:, 0]),
             SCORED: on_mask[SCORED],
